@@ -1,0 +1,1 @@
+"""Decoding users' text files, and normalizing the names in them."""
