@@ -1,0 +1,1 @@
+"""Statistical formulas, as pure functions from arrays to frozen results."""

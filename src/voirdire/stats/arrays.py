@@ -1,0 +1,29 @@
+"""Array type aliases and the grouped operations that the statistics share."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Sparse: TypeAlias = "sparse.csr_array[np.float64]"
+
+
+def group_sums(group: Codes, values: Floats | Mask, size: int) -> Floats:
+    """Returns the total of `values` in each of `size` groups."""
+    return np.bincount(group, weights=values, minlength=size).astype(np.float64, copy=False)
+
+
+def ratio(top: Floats, bottom: Floats | Codes) -> Floats:
+    """Returns `top / bottom`, with NaN where `bottom` is zero."""
+    quotient = np.full(np.broadcast(top, bottom).shape, np.nan)
+    np.divide(top, bottom, out=quotient, where=bottom != 0)
+    return quotient
+
+
+def run_ids(keys: Codes) -> Codes:
+    """Numbers the runs of equal consecutive keys from 0, and returns each entry's number."""
+    return np.cumsum(np.diff(keys, prepend=keys[:1]) != 0, dtype=np.int64)

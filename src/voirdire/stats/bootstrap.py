@@ -1,0 +1,208 @@
+"""The cluster bootstrap that gives most statistics their confidence intervals.
+
+All statistics share one set of resamples of the items. Each is a function of totals over items, so
+one matrix product gives all of its cells in all resamples. An array of replicates has the resamples
+on its last axis, and position 0 there is the original sample, so one formula gives both the
+estimate and its bootstrap distribution.
+"""
+
+import zlib
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from voirdire.stats.arrays import Codes, Floats, group_sums, ratio
+
+ALPHA = 0.05
+_BLOCK_CELLS = 4_000_000
+_CACHED_CELLS = 400_000_000
+_ROUNDING = 1e-12
+_FADE = 3
+
+_Matrix: TypeAlias = "Floats | sparse.csc_array[np.float64]"
+
+
+@dataclass(frozen=True)
+class IntervalEstimate:
+    """An estimate, its 95% confidence interval and its two-sided p-value against zero."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+
+    def shifted(self, by: float) -> "IntervalEstimate":
+        """Returns the estimate plus a constant. The p-value is then against that constant."""
+        return IntervalEstimate(self.value + by, self.low + by, self.high + by, self.p)
+
+
+@dataclass(frozen=True)
+class Means:
+    """The bootstrap replicates of the mean of each of several cells."""
+
+    replicates: Floats
+    """Cells by resamples, with NaN where a resample has no value of a cell."""
+    n: Codes
+    """The number of values in each cell."""
+    units: Codes
+    """The number of resampling units that each cell's values come from."""
+
+    def estimate(
+        self, cell: int = 0, bounds: tuple[float, float] = (0, 1)
+    ) -> IntervalEstimate | None:
+        """Returns one cell's mean with its confidence interval. `bounds` is its possible range."""
+        return bootstrap_interval(self.replicates[cell], int(self.units[cell]), bounds)
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Consecutive units whose resampling counts are drawn and cached together."""
+
+    start: int
+    size: int
+    draws: Codes
+    """How many of each resample's draws fall in this block."""
+    seed: tuple[int, ...]
+
+
+class ClusterBootstrap:
+    """Resamples of units (clusters of items), drawn with replacement within each stratum.
+
+    Units are numbered through the strata in order. A stratum's resamples depend only on its name
+    and size, so adding a dataset changes no confidence interval of another.
+    """
+
+    def __init__(self, strata: Mapping[str, int], count: int, seed: int) -> None:
+        self.count = count
+        self.units = 0
+        self._blocks: list[_Block] = []
+        self._cache: dict[int, NDArray[np.uint8]] = {}
+        step = max(1, _BLOCK_CELLS // count)
+        for name, size in strata.items():
+            if not size:
+                continue
+            stream = (seed, zlib.crc32(name.encode()))
+            sizes = np.diff([*range(0, size, step), size])
+            draws = np.random.default_rng(stream).multinomial(size, sizes / size, count)
+            for k, length in enumerate(sizes.tolist()):
+                self._blocks.append(_Block(self.units, length, draws[:, k], (*stream, k + 1)))
+                self.units += length
+
+    def totals(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Floats:
+        """Returns the sum of each cell's values in each resample."""
+        blocks = self._blocks_of(unit)
+        return self._resample(_by_unit(blocks, unit, cell, values, cells), blocks)
+
+    def means(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Means:
+        """Returns the mean of each cell's values in each resample, ignoring NaN values."""
+        if not (known := ~np.isnan(values)).all():
+            unit, cell, values = unit[known], cell[known], values[known]
+        blocks = self._blocks_of(unit)
+        counts = _by_unit(blocks, unit, cell, np.ones(len(unit)), cells)
+        totals = self.totals(unit, cell, values, cells)
+        return Means(
+            replicates=ratio(totals, self._resample(counts, blocks)),
+            n=np.bincount(cell, minlength=cells),
+            units=np.asarray(counts.astype(np.bool_).sum(axis=1)),
+        )
+
+    def column_means(self, unit: Codes, *columns: Floats) -> Means:
+        """Returns `means` for columns of equal length, with one cell for each column."""
+        cell = np.repeat(np.arange(len(columns)), len(unit))
+        return self.means(np.tile(unit, len(columns)), cell, np.concatenate(columns), len(columns))
+
+    def _blocks_of(self, unit: Codes) -> list[_Block]:
+        """Returns the run of blocks that holds these units, so one dataset costs only its share."""
+        if not len(unit):
+            return []
+        first, last = (
+            bisect_right(self._blocks, end, key=lambda block: block.start)
+            for end in (int(unit.min()), int(unit.max()))
+        )
+        return self._blocks[first - 1 : last]
+
+    def _resample(self, matrix: _Matrix, blocks: list[_Block]) -> Floats:
+        totals = np.zeros((matrix.shape[0], self.count + 1))
+        for block in blocks:
+            start = block.start - blocks[0].start
+            part = matrix[:, start : start + block.size]
+            used = np.flatnonzero(part.astype(np.bool_).sum(axis=0))
+            if len(used):
+                totals += part[:, used] @ self._counts(block)[used].astype(np.float64)
+        return totals
+
+    def _counts(self, block: _Block) -> NDArray[np.uint8]:
+        """Returns how often each resample draws each unit of a block.
+
+        Blocks that do not fit in the cache are drawn again from the same seed.
+        """
+        if block.start in self._cache:
+            return self._cache[block.start]
+        sampled = np.random.default_rng(block.seed).integers(block.size, size=block.draws.sum())
+        sampled += np.repeat(np.arange(self.count) * block.size, block.draws)
+        drawn = np.bincount(sampled, minlength=block.size * self.count).reshape(self.count, -1)
+        counts = np.ones((block.size, self.count + 1), np.uint8)
+        counts[:, 1:] = drawn.astype(np.uint8).T
+        if block.start * self.count < _CACHED_CELLS:
+            self._cache[block.start] = counts
+        return counts
+
+
+def _by_unit(blocks: list[_Block], unit: Codes, cell: Codes, values: Floats, cells: int) -> _Matrix:
+    """Returns the total of each cell in each unit of the blocks."""
+    column = unit - (blocks[0].start if blocks else 0)
+    width = sum(block.size for block in blocks)
+    # The dense product is the faster one once about 1 entry in 16 is filled.
+    if cells * width <= 16 * len(unit):
+        return group_sums(cell * width + column, values, cells * width).reshape(cells, width)
+    return sparse.csc_array((values, (cell, column)), shape=(cells, width))
+
+
+def bootstrap_interval(
+    replicates: Floats, units: int, bounds: tuple[float, float] = (-1, 1)
+) -> IntervalEstimate | None:
+    """Returns a statistic's percentile interval and add-one p-value, or None if it is undefined.
+
+    `units` is the number of units behind the statistic, and `bounds` is its possible range.
+    """
+    value, rest = float(replicates[0]), replicates[1:][~np.isnan(replicates[1:])]
+    if np.isnan(value) or not units or not len(rest):
+        return None
+    positions = (len(rest) - 1) * np.array([ALPHA / 2, 1 - ALPHA / 2])
+    low, high = np.interp(positions, np.arange(len(rest)), np.sort(rest)).tolist()
+    tail = min(np.count_nonzero(rest <= _ROUNDING), np.count_nonzero(rest >= -_ROUNDING))
+    p = 2 * (tail + 1) / (len(rest) + 1)
+    return allow_for_unseen(
+        IntervalEstimate(value, min(low, value), max(high, value), p), units, bounds
+    )
+
+
+def allow_for_unseen(
+    estimate: IntervalEstimate, units: int, bounds: tuple[float, float]
+) -> IntervalEstimate:
+    """Widens an interval from units that agree, or nearly agree, and raises p to match."""
+    value = estimate.value
+    below, above = value - estimate.low, estimate.high - value
+    low = value - max(below, unseen_margin(value - bounds[0], below, units))
+    high = value + max(above, unseen_margin(bounds[1] - value, above, units))
+    # This is the unseen share at which the interval would reach zero. The cap of one half keeps p
+    # at or above the sign test's, since resampling overstates the evidence of few units.
+    shown, room = (below, value - bounds[0]) if value > 0 else (above, bounds[1] - value)
+    share = min((abs(value) + _FADE * shown) / max(room, _ROUNDING), 0.5)
+    return IntervalEstimate(value, low, high, min(max(estimate.p, 2 * (1 - share) ** units), 1.0))
+
+
+def unseen_margin(room: float, shown: float, units: int) -> float:
+    """Returns the least margin of an interval towards a bound that is `room` away.
+
+    A share of the population could lie at that bound without being sampled. With no spread, the
+    margin is how far that share would move the mean, which for 0 successes in n trials gives the
+    Clopper-Pearson interval. It shrinks as the margin `shown` by the sample grows, so it leaves an
+    ordinary interval as it is.
+    """
+    return max(float(1 - (ALPHA / 2) ** (1 / units)) * room - _FADE * shown, 0)

@@ -1,0 +1,82 @@
+"""The design matrix of paired comparisons, stored as indices.
+
+A row has 1 at its judge's utility for `a`, -1 at that for `b`, and its covariates at the judge's
+slopes. Sums over indices are several times faster than a general sparse matrix, at any size.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from voirdire.stats.arrays import Codes, Floats, Sparse, group_sums
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Turns utilities, which are judges by `width`, into each comparison's linear predictor."""
+
+    judges: int
+    candidates: int
+    judge: Codes
+    a: Codes
+    b: Codes
+    covariates: Floats
+    """Covariates by comparisons."""
+
+    def __len__(self) -> int:
+        return len(self.judge)
+
+    @property
+    def width(self) -> int:
+        return self.candidates + len(self.covariates)
+
+    @cached_property
+    def pair(self) -> Codes:
+        """Each comparison's place in a table of judges by `a` by `b`."""
+        return (self.judge * self.candidates + self.a) * self.candidates + self.b
+
+    def predict(self, utilities: Floats) -> Floats:
+        own = utilities[:, : self.candidates]
+        predictor = (own[:, :, None] - own[:, None, :]).ravel()[self.pair]
+        for column, covariate in self._used:
+            predictor += utilities[:, column][self.judge] * covariate
+        return np.asarray(predictor)
+
+    def totals(self, values: Floats) -> Floats:
+        """The transpose of the matrix times `values`: judges by `width`."""
+        by_pair, totals = self._by_pair(values), np.zeros((self.judges, self.width))
+        totals[:, : self.candidates] = by_pair.sum(axis=2) - by_pair.sum(axis=1)
+        for column, covariate in self._used:
+            totals[:, column] = group_sums(self.judge, values * covariate, self.judges)
+        return totals
+
+    def information(self, weight: Floats) -> Floats:
+        """Each judge's weighted cross-product: judges by `width` by `width`."""
+        met, own = self._by_pair(weight), np.arange(self.candidates)
+        met = met + met.swapaxes(1, 2)
+        blocks = np.zeros((self.judges, self.width, self.width))
+        blocks[:, : self.candidates, : self.candidates] = -met
+        blocks[:, own, own] = met.sum(axis=2)
+        for column, covariate in self._used:
+            blocks[:, column] = blocks[:, :, column] = self.totals(weight * covariate)
+        return blocks
+
+    def matrix(self) -> Sparse:
+        """The matrix itself, with the judges' columns side by side."""
+        ones, slopes = np.ones(len(self)), [np.full(len(self), k) for k, _ in self._used]
+        columns = np.column_stack([self.a, self.b, *slopes]) + (self.judge * self.width)[:, None]
+        entries = np.column_stack([ones, -ones, *(covariate for _, covariate in self._used)])
+        starts = np.arange(len(self) + 1) * entries.shape[1]
+        shape = (len(self), self.judges * self.width)
+        return sparse.csr_array((entries.ravel(), columns.ravel(), starts), shape=shape)
+
+    @cached_property
+    def _used(self) -> list[tuple[int, Floats]]:
+        """The covariates that are not all zero, each with its column."""
+        return [(k, row) for k, row in enumerate(self.covariates, self.candidates) if row.any()]
+
+    def _by_pair(self, values: Floats) -> Floats:
+        shape = (self.judges, self.candidates, self.candidates)
+        return group_sums(self.pair, values, self.judges * self.candidates**2).reshape(shape)

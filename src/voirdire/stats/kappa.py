@@ -1,0 +1,24 @@
+"""Cohen's kappa: agreement between two raters, beyond what their own rates of each verdict give."""
+
+import numpy as np
+
+from voirdire.stats.arrays import Codes, Floats, ratio
+from voirdire.stats.bootstrap import ClusterBootstrap, IntervalEstimate, bootstrap_interval
+
+
+def cohens_kappa(
+    resamples: ClusterBootstrap, unit: Codes, one: Floats, other: Floats, *, mirrored: bool
+) -> IntervalEstimate | None:
+    """Returns kappa for verdicts of 0, 0.5 or 1. It is None if both raters always give the same.
+
+    With `mirrored`, each pair also counts the other way round, so that the result does not depend
+    on which of its two sides is called 1.
+    """
+    cell = (6 * one + 2 * other).astype(np.int64)
+    counts = resamples.totals(unit, cell, np.ones(len(cell)), 9).reshape(3, 3, -1)
+    if mirrored:
+        counts = counts + counts[::-1, ::-1]
+    total = counts.sum(axis=(0, 1))
+    by_chance = (counts.sum(axis=0) * counts.sum(axis=1)).sum(axis=0)
+    kappa = ratio(total * np.trace(counts) - by_chance, total**2 - by_chance)
+    return bootstrap_interval(kappa, int(np.count_nonzero(np.bincount(unit))))
