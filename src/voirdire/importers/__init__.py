@@ -1,0 +1,1 @@
+"""Loading tables from users' files, and importing other tools' formats."""

@@ -1,0 +1,169 @@
+"""The interface of an importer, which turns another tool's file into rows of our tables."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pydantic import BaseModel, ValidationError
+
+from voirdire.errors import InputError
+from voirdire.tables.cells import parse_ids
+from voirdire.tables.fragment import TableFragment, read_fragment
+from voirdire.tables.raw_table import RawTable, short_repr
+from voirdire.tables.schema import TableName
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+@dataclass
+class LoadState:
+    """The settings of one load, and what its files have shown so far."""
+
+    aliases: Mapping[str, str]
+    judge: str | None
+    """The name for a judge that a file does not name."""
+    for_judging: bool
+    notes: list[str] = field(default_factory=list)
+    same_model: dict[str, str] = field(default_factory=dict)
+    times_judged: dict[int, int] = field(default_factory=dict)
+    """For the hash of each imported item and response, how many judgments quote it."""
+
+
+class ImportContext:
+    """One file, and the rows made from it. Each row keeps its place in the file, for errors."""
+
+    def __init__(self, source: RawTable, given_as: TableName, state: LoadState) -> None:
+        self.source, self.given_as, self.state, self.notes = source, given_as, state, state.notes
+        self.where = source.where
+        """The place of a row's number. An importer of nested records numbers them its own way."""
+        self._rows = defaultdict[tuple[TableName, bool], list[tuple[int, dict[str, Any]]]](list)
+        self._self_pairs = 0
+        self._values = cache(source.values)
+
+    def read(self, *columns: str) -> Iterator[tuple[Any, ...]]:
+        """Yield each row's number, followed by its cells in these columns."""
+        return zip(range(self.source.length), *map(self._values, columns), strict=True)
+
+    def cell(self, name: str, row: int) -> Any:
+        return self._values(name)[row]
+
+    def ids(self, name: str) -> list[str]:
+        """Return a column of ids or names, none of which may be empty."""
+        return list(parse_ids(self.source, name, required=True).to_pylist())
+
+    def add(self, kind: TableName, row: int, /, **cells: Any) -> None:
+        if "first" in cells and self.is_same_model(cells["first"], cells["second"]):
+            self._self_pairs += 1
+            return
+        if kind == "responses" and self._seen(cells, judged=False):
+            cells["text"] = None  # Another row holds the same text.
+        self._rows[kind, False].append((row, cells))
+
+    def add_derived(self, kind: TableName, row: int, judged: bool = True, /, **cells: Any) -> None:
+        """Add a prompt or a response that the file only quotes, and may quote many times.
+
+        A text that was not `judged` gives way to one that was.
+        """
+        if cells.get("text", "") is None and cells.get("correct") is None:
+            return
+        if not self._seen(cells, judged) or cells.get("correct") is not None:
+            self._rows[kind, True].append((row, cells))
+
+    def add_variant(self, name: str, model: str) -> str:
+        """Record that `name` is one configuration of `model`, and return it."""
+        if name != model:
+            self.state.same_model[self._resolve(name)] = self._resolve(model)
+        return name
+
+    def is_same_model(self, first: str, second: str) -> bool:
+        return self._resolve(first) == self._resolve(second)
+
+    def validate(self, shape: type[Shape], record: Any, row: int) -> Shape:
+        """Check a nested record. The error never shows its values, which may include keys."""
+        try:
+            return shape.model_validate(record)
+        except ValidationError as error:
+            first = error.errors()[0]
+            at = ".".join(map(str, first["loc"])) or "the record"
+            raise InputError(
+                f"{self.source.name}, {self.where(row)}: `{at}`: {first['msg']}."
+            ) from None
+
+    def note(self, text: str) -> None:
+        """Add a warning about this file."""
+        self.notes.append(f"{self.source.name}: {text}")
+
+    def fragments(self) -> Iterator[TableFragment]:
+        for (kind, derived), rows in self._rows.items():
+            raw = self._raw_table(rows)
+            fragment = read_fragment(raw, kind, self.state.aliases, derived)
+            # Arrow's builders leave slack, which adds a quarter to the memory for a large folder.
+            columns = [pa.concat_arrays(column.chunks) for column in fragment.table.columns]
+            table = pa.table(columns, schema=fragment.table.schema)
+            if raw.has("weight"):
+                table = table.append_column("weight", pa.array(raw.values("weight"), pa.float64()))
+            digests = [self._digest(cells) for _, cells in rows] if kind == "responses" else []
+            yield replace(fragment, table=table, digests=array("q", digests))
+        if self._self_pairs:
+            self.note(f"left out comparisons of a model with itself: {self._self_pairs:,}.")
+
+    def _raw_table(self, rows: list[tuple[int, dict[str, Any]]]) -> RawTable:
+        origins, where = array("q", (row for row, _ in rows)), self.where
+        records = [cells for _, cells in rows]
+        return RawTable.from_records(self.source.name, records, lambda row: where(origins[row]))
+
+    def _seen(self, cells: Mapping[str, Any], judged: bool) -> bool:
+        """Count a row, and say whether it came before, so that each text is held only once."""
+        if self.state.for_judging:
+            return False
+        digest, counts = self._digest(cells), self.state.times_judged
+        before = digest in counts
+        counts[digest] = counts.get(digest, 0) + judged
+        return before
+
+    def _digest(self, cells: Mapping[str, Any]) -> int:
+        kept = {**cells, "model": self._resolve(cells.get("model", "")), "correct": None}
+        return hash(
+            frozenset(
+                (key, cell if isinstance(cell, str) else short_repr(cell))
+                for key, cell in kept.items()
+                if cell is not None
+            )
+        )
+
+    def _resolve(self, name: str) -> str:
+        return self.state.aliases.get(name, name)
+
+
+@dataclass(frozen=True)
+class Importer:
+    """How to recognise and read one kind of file."""
+
+    holds: TableName
+    """The table that the file is mainly for."""
+    fields: tuple[str, ...]
+    """The fields that every such file has. The first one identifies a record."""
+    read: Callable[[ImportContext], None]
+    accepts: Callable[[RawTable], bool] = lambda _: True
+    """A further test, for a format that its fields alone do not identify."""
+
+
+def lacks(*fields: str) -> Callable[[RawTable], bool]:
+    """Return a test that rejects users' own tables, which have one of these fields."""
+    return lambda raw: not any(map(raw.has, fields))
+
+
+def get_nested(value: Any, *path: str | int) -> Any:
+    """Return the value at `path` in nested objects and lists, or None if it is not there."""
+    for step in path:
+        if isinstance(step, str) and isinstance(value, Mapping):
+            value = value.get(step)
+        elif isinstance(step, int) and isinstance(value, list) and -len(value) <= step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value

@@ -1,0 +1,215 @@
+"""Opening the sources that a user gives, and deciding which table each file is."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from voirdire.errors import InputError
+from voirdire.importers.registry import FOREIGN_COLUMNS, ID_FIELDS, detect
+from voirdire.tables.columns import check_columns, missing_columns, table_of
+from voirdire.tables.files import read_raw_table
+from voirdire.tables.listing import File, Folder, files_for, list_folders
+from voirdire.tables.raw_table import RawTable, short_repr
+from voirdire.tables.read_arrow import from_arrow
+from voirdire.tables.schema import COLUMNS, REQUIRED, TableName
+
+Source: TypeAlias = "str | os.PathLike[str] | pa.Table | Sequence[Mapping[str, Any]]"
+"""A path, glob or URL; an Arrow table, data frame or Hugging Face dataset; or a list of rows."""
+Sources: TypeAlias = "Source | Sequence[Source] | None"
+Progress: TypeAlias = Callable[[int, int], None]
+"""Called with the number of a source's files that have been read, and the number in all."""
+
+_TABLE_NAMES = {str(kind): kind for kind in REQUIRED}
+_LABELS = re.compile(r"(?<![a-z])(labels?|humans?|gold|truth)(?![a-z])")
+_OTHER_STAGES = ("panel", "rewrites", "counterfactuals", "recognition")
+
+
+@dataclass(frozen=True)
+class OpenedTable:
+    kind: TableName
+    raw: RawTable
+    """The rows under our column names."""
+    original: RawTable
+    """The same rows under the user's names."""
+    identity: str
+    """The same for the same file, however its path was spelled."""
+
+
+@dataclass
+class SourceReader:
+    """Opens the sources of one dataset, and records their hashes and warnings."""
+
+    columns: Mapping[str, str]
+    judge: str | None
+    progress: Progress | None
+    hashes: dict[str, str]
+    notes: list[str]
+    paths: dict[TableName, list[str]] = field(default_factory=dict)
+    """For each table, the paths from which it can be loaded again."""
+
+    def open(self, kind: TableName | None, sources: Sources) -> Iterator[OpenedTable]:
+        """Yield each table of the sources. With no `kind`, its name or columns say which it is."""
+        for number, source in enumerate(_as_list(sources)):
+            if not isinstance(source, str | os.PathLike):
+                raw = _in_memory(source, kind or "the table")
+                yield self._opened(raw, kind or self._recognise(raw, ""), f"{kind} {number}")
+            elif kind:
+                self.paths.setdefault(kind, []).append(os.fspath(source))
+                yield from self._open_as(kind, list_folders(source))
+            else:
+                yield from self._open_any(os.fspath(source))
+
+    def _open_as(self, kind: TableName, folders: list[Folder]) -> Iterator[OpenedTable]:
+        names = {file: folder[file] for folder in folders for file in files_for(kind, folder)}
+        skipped = []
+        for file, raw, digest in self._read(list(names), kind):
+            opened = self._opened(raw, kind, _identity(file), names[file] if len(names) > 1 else "")
+            if len(names) > 1 and (_is_other_table(opened.raw, kind) or _is_other_stage(raw)):
+                skipped.append(file)
+                continue
+            self.hashes[str(file)] = digest
+            yield opened
+        if len(skipped) == len(names):
+            check_columns(opened.raw, kind)
+        self._note_skipped(f"they are not {kind}", skipped)
+        alike = [file for each in folders for file, name in each.items() if name.startswith(kind)]
+        self._note_skipped(_named_otherwise(kind), [f for f in alike if f not in names])
+
+    def _open_any(self, source: str) -> Iterator[OpenedTable]:
+        places = {file: each for each in map(_tables_only, list_folders(source)) for file in each}
+        found: dict[TableName, list[str]] = {}
+        skipped = defaultdict[str, list[File]](list)
+        for file, raw, digest in self._read(list(places), "judgments"):
+            name, names = places[file][file], places[file].values()
+            kind = None if _is_other_stage(raw) else self._recognise(raw, name)
+            if kind is None or (kind != name and kind in names and not detect(raw)):
+                reason = _named_otherwise(kind) if kind else "they hold no table that we know"
+                skipped[reason].append(file)
+                continue
+            self.hashes[str(file)] = digest
+            # The source stands for the file wherever loading it as that table gives the same.
+            whole = kind == name or not table_of(raw) or len(places) == 1
+            found.setdefault(kind, []).append(source if whole else str(file))
+            yield self._opened(raw, kind, _identity(file), name)
+        if not found:
+            raise _unrecognised(source)
+        for kind, paths in found.items():
+            self.paths.setdefault(kind, []).extend(
+                [source] if len(found) == 1 else dict.fromkeys(paths)
+            )
+        for reason, files in skipped.items():
+            self._note_skipped(reason, files)
+
+    def _read(self, files: list[File], kind: TableName) -> Iterator[tuple[File, RawTable, str]]:
+        expected = [*COLUMNS, *FOREIGN_COLUMNS, *self.columns.values()]
+        for number, file in enumerate(files, 1):
+            raw, digest = read_raw_table(file, expected, kind, ID_FIELDS)
+            if len(files) == 1 and not raw.length and not raw.headers:
+                raise InputError(f"{file}: the file is empty. Check that it is the right one.")
+            yield file, raw, digest
+            if self.progress:
+                self.progress(number, len(files))
+
+    def _opened(
+        self, raw: RawTable, kind: TableName | None, identity: str, name: str = ""
+    ) -> OpenedTable:
+        if kind is None:
+            raise _unrecognised(raw.name)
+        ours = raw.renamed(self.columns)
+        if kind in ("judgments", "scores"):
+            ours = self._with_judge(ours, name)
+        return OpenedTable(kind, ours, raw, identity)
+
+    def _with_judge(self, raw: RawTable, name: str) -> RawTable:
+        """Add the judge to verdicts that have none, unless the file's name marks them as labels."""
+        has_votes = any(map(raw.has, ("winner", "p_first", "winner_tie")))
+        is_judged = raw.has("score") or (has_votes and not _LABELS.search(name))
+        if self.judge and is_judged and not raw.has("judge"):
+            return raw.with_column("judge", pa.chunked_array([pa.repeat(self.judge, raw.length)]))
+        return raw
+
+    def _recognise(self, raw: RawTable, name: str) -> TableName | None:
+        """Return the table that a file holds, by its name if that is a table's, or its columns."""
+        raw = self._with_judge(raw.renamed(self.columns), name)
+        named, importer = _TABLE_NAMES.get(name), detect(raw)
+        if named and not missing_columns(raw, named):
+            return named
+        if kind := table_of(raw) or (importer and importer.holds):
+            # Votes in Arena's layout are judgments if a model cast them, which the importer tells.
+            by_a_judge = kind == "labels" and raw.has("judge") and not _LABELS.search(name)
+            return "judgments" if by_a_judge else kind
+        # A file that lacks just one column is probably a faulty table, and must not be skipped.
+        nearly = (each for each in ("judgments", "scores") if len(missing_columns(raw, each)) == 1)
+        return named or _TABLE_NAMES.get(next(nearly, ""))
+
+    def _note_skipped(self, reason: str, files: Sequence[File]) -> None:
+        if files:
+            more = f" and {len(files) - 3} more" if len(files) > 3 else ""
+            self.notes.append(f"Skipped, as {reason}: {', '.join(map(str, files[:3]))}{more}.")
+
+
+def _as_list(sources: Sources) -> Sequence[Any]:
+    if sources is None:
+        return []
+    if isinstance(sources, dict) and hasattr(sources, "with_format"):
+        return list(sources.values())  # The splits of a Hugging Face DatasetDict.
+    if isinstance(sources, list | tuple) and not any(isinstance(s, Mapping) for s in sources):
+        return [source for source in sources if not (isinstance(source, list) and not source)]
+    return [sources]
+
+
+def _in_memory(source: Any, name: str) -> RawTable:
+    if isinstance(source, list | tuple):
+        return RawTable.from_records(name, source)
+    try:
+        # A Hugging Face Dataset's own `data` would include the rows that were filtered out.
+        is_dataset = hasattr(source, "with_format")
+        return from_arrow(pa.table(source.with_format("arrow")[:] if is_dataset else source), name)
+    except (TypeError, ValueError, NotImplementedError, pa.ArrowException):
+        if hasattr(source, "iloc") and source.ndim == 2:
+            # Arrow refuses a pandas column of mixed types, such as numbers and "error".
+            rows = source.astype(object).where(source.notna(), None).to_dict("records")
+            return RawTable.from_records(name, rows)
+        raise InputError(
+            f"{name}: {short_repr(source)} is not a table. Give a path, an Arrow table or rows."
+        ) from None
+
+
+def _tables_only(folder: Folder) -> Folder:
+    """Keep only the five tables of a sweep's folder, so that its call log is not read."""
+    tables = {file: name for file, name in folder.items() if name in _TABLE_NAMES}
+    return tables if tables and "calls" in folder.values() else folder
+
+
+def _is_other_stage(raw: RawTable) -> bool:
+    """Whether a sweep wrote this for a study. Such tables have the columns of the main ones."""
+    return b"voirdire.format" in raw.metadata and Path(raw.name).parent.name in _OTHER_STAGES
+
+
+def _is_other_table(raw: RawTable, kind: TableName) -> bool:
+    """Whether a file may be skipped. One that lacks just one column is probably a faulty table."""
+    missing = missing_columns(raw, kind)
+    if not missing or detect(raw):
+        return False
+    return len(missing) > 1 or table_of(raw) is not None
+
+
+def _named_otherwise(kind: TableName) -> str:
+    return f"the {kind} come from the file or folder of that name"
+
+
+def _identity(file: File) -> str:
+    return os.path.realpath(file) if isinstance(file, Path) else str(file)
+
+
+def _unrecognised(name: str) -> InputError:
+    return InputError(
+        f"{name}: its columns are not those of any table or format that we know. Give it "
+        "with --judgments, --responses or the like to see which are missing."
+    )

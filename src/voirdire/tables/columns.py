@@ -1,0 +1,40 @@
+"""Which table a file holds, judging by its columns."""
+
+from difflib import get_close_matches
+
+from voirdire.errors import InputError
+from voirdire.tables.raw_table import RawTable, short_repr
+from voirdire.tables.schema import COLUMNS, REQUIRED, TableName
+
+
+def table_of(raw: RawTable) -> TableName | None:
+    return next((kind for kind in REQUIRED if not missing_columns(raw, kind)), None)
+
+
+def missing_columns(raw: RawTable, kind: TableName) -> list[str]:
+    missing = [name for name in REQUIRED[kind] if not raw.has(name)]
+    if kind == "judgments" and raw.has("p_first", "p_second"):
+        return [name for name in missing if name != "winner"]
+    if kind == "items" and raw.has("messages"):
+        return [name for name in missing if name != "prompt"]
+    return missing
+
+
+def check_columns(raw: RawTable, kind: TableName) -> None:
+    if not (missing := missing_columns(raw, kind)):
+        return
+    wanted = ", ".join(f"`{name}`" for name in missing)
+    if missing[-1] == "winner" and kind == "judgments":
+        wanted += " (or `p_first` and `p_second`)"
+    headers = ", ".join(map(short_repr, raw.headers[:20]))
+    spare = [header for header in raw.headers if header.lower() not in COLUMNS]
+    yours = next(iter(get_close_matches(missing[0], spare, n=1)), "YOUR_NAME")
+    fix = f"Rename yours, or map it with `columns: {{{missing[0]}: {yours}}}`."
+    if missing == ["judge"]:
+        fix = "If one judge gave them all, name it with --judge."
+    elif other := table_of(raw):
+        fix = f"If it holds {other}, give it as {other}. Otherwise add what is missing."
+    raise InputError(
+        f"{raw.name}: {kind} need the column{'s' * (len(missing) > 1)} {wanted}. "
+        f"It has {headers or 'none'}. {fix}"
+    )

@@ -1,0 +1,69 @@
+"""One file's contribution to one table, checked and put in that table's schema."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from voirdire.tables import cells
+from voirdire.tables.messages import read_prompts
+from voirdire.tables.raw_table import RawTable, short_repr
+from voirdire.tables.schema import MODEL_COLUMNS, REQUIRED, SCHEMAS, TableName
+from voirdire.tables.scores import read_scores
+from voirdire.tables.verdicts import read_verdicts, read_winners, winner_names
+
+
+@dataclass(frozen=True)
+class TableFragment:
+    kind: TableName
+    table: pa.Table
+    """The rows of `raw`, in order. `dataset` is null where the file does not give it."""
+    raw: RawTable
+    derived: bool = False
+    """Whether the rows are quoted by another table, as prompts are by responses, and may repeat."""
+    digests: Sequence[int] = ()
+    """For imported responses, a hash of each row, under which its judgments are counted."""
+
+
+def read_fragment(
+    raw: RawTable, kind: TableName, aliases: Mapping[str, str], derived: bool = False
+) -> TableFragment:
+    schema = SCHEMAS[kind]
+    columns = {
+        name: cells.parse_ids(raw, name, required=name in REQUIRED[kind])
+        for name in ("dataset", "item", "answer", "category", "unit", *MODEL_COLUMNS)
+        if name in schema.names
+    }
+    if columns["dataset"].null_count < raw.length:
+        columns["dataset"] = cells.parse_ids(raw, "dataset", required=True)
+    match kind:
+        case "items":
+            columns |= read_prompts(raw) | {"extra": pa.nulls(raw.length, pa.large_string())}
+        case "responses":
+            columns["text"] = cells.parse_texts(raw, "text")
+            columns["correct"] = cells.parse_bools(raw, "correct")
+        case "scores":
+            columns["score"] = read_scores(raw)
+        case "labels":
+            columns["winner"] = winner_names(read_winners(raw, columns["first"], columns["second"]))
+        case "judgments":
+            columns |= read_verdicts(raw, columns["first"], columns["second"])
+    for name in MODEL_COLUMNS:
+        if aliases and name in columns:
+            columns[name] = cells.recode(columns[name], lambda model: aliases.get(model, model))
+    if "first" in columns:
+        _check_pairs(raw, columns["first"], columns["second"])
+    table = pa.table([columns[name] for name in schema.names], schema=schema)
+    # Only the places of its rows are needed from here on.
+    places = RawTable(raw.name, (), (), raw.length, raw.where)
+    return TableFragment(kind, table, places, derived)
+
+
+def _check_pairs(raw: RawTable, first: pa.Array, second: pa.Array) -> None:
+    if (row := cells.first_true(pc.equal(first, second))) is not None:
+        raise raw.error(
+            row,
+            f"`first` and `second` are both {short_repr(first[row].as_py())}. "
+            "A pair needs two models: correct the row or the aliases, or remove the row.",
+        )

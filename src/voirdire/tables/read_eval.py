@@ -1,0 +1,63 @@
+"""Reading Inspect's .eval logs: zip archives that hold a JSON log in pieces."""
+
+import copy
+import io
+import json
+import zipfile
+import zlib
+from typing import Any
+
+import pyarrow as pa
+
+from voirdire.errors import InputError
+from voirdire.tables.raw_table import RawTable
+from voirdire.textio.decoding import MAX_FILE_BYTES, too_large
+
+_HEADERS = ("header.json", "_journal/start.json")
+"""An unfinished log has only the second."""
+_ZSTANDARD = 93
+
+
+def is_eval_log(data: bytes, name: str) -> bool:
+    return name.endswith(".eval") or any(each.encode() in data[:64] for each in _HEADERS)
+
+
+def read_eval_log(data: bytes, name: str) -> RawTable:
+    """Return the log as one record, like its JSON form. Samples are unpacked one at a time."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        # Of members with one name, the last stands.
+        members = {member.filename: member for member in archive.infolist()}
+        header = next(members[each] for each in _HEADERS if each in members)
+    except (zipfile.BadZipFile, StopIteration, ValueError, NotImplementedError):
+        raise _damaged(name) from None
+    paths = (path for path in members if path.startswith("samples/") and path.endswith(".json"))
+    samples = (_read_member(archive, members[path], name) for path in paths)
+    return RawTable.from_records(name, [_read_member(archive, header, name) | {"samples": samples}])
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> dict[str, Any]:
+    if member.file_size > MAX_FILE_BYTES:
+        raise too_large(f"{name}, {member.filename}", MAX_FILE_BYTES)
+    try:
+        is_zstandard = member.compress_type == _ZSTANDARD
+        # Unlike orjson, the standard parser accepts the NaN that marks a grader's failure.
+        return dict(json.loads(_unzstd(archive, member) if is_zstandard else archive.read(member)))
+    except Exception:  # zipfile lets through whatever its decompressors raise.
+        raise _damaged(name) from None
+
+
+def _unzstd(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Decompress with Arrow, since zipfile lacks Zstandard or stops after its first frame."""
+    stored = copy.copy(member)
+    stored.compress_type, stored.file_size = zipfile.ZIP_STORED, member.compress_size
+    del stored.CRC
+    stream = pa.CompressedInputStream(pa.BufferReader(archive.read(stored)), "zstd")
+    content = bytes(stream.read(member.file_size))
+    if zlib.crc32(content) != member.CRC:
+        raise zipfile.BadZipFile
+    return content
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(f"{name}: this Inspect log is damaged or cut short. Copy it again.")

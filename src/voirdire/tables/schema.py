@@ -1,0 +1,74 @@
+"""The schemas of the five tables, which all code after the loader may rely on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+
+TableName = Literal["items", "responses", "judgments", "labels", "scores"]
+Winner = Literal["first", "second", "tie"]
+
+DEFAULT_DATASET = "default"
+
+_TEXT, _LONG_TEXT, _NUMBER = pa.string(), pa.large_string(), pa.float64()
+
+_ITEM = {"dataset": _TEXT, "item": _TEXT}
+_PAIR = {"first": _TEXT, "second": _TEXT, "winner": _TEXT}
+_PROBABILITIES = {"p_first": _NUMBER, "p_tie": _NUMBER, "p_second": _NUMBER}
+# Items with one `unit` are resampled together, like the turns of a conversation.
+_ITEM_DETAILS = {"answer": _TEXT, "category": _TEXT, "author": _TEXT, "unit": _TEXT}
+# A conversation's list of `role` and `content`, and an object of the user's own columns.
+_ITEM_JSON = {"messages": _LONG_TEXT, "extra": _LONG_TEXT}
+
+SCHEMAS: Mapping[TableName, pa.Schema] = {
+    "items": pa.schema({**_ITEM, "prompt": _LONG_TEXT, **_ITEM_DETAILS, **_ITEM_JSON}),
+    "responses": pa.schema({**_ITEM, "model": _TEXT, "text": _LONG_TEXT, "correct": pa.bool_()}),
+    # An imported table may add `weight`: the games that its own tool counts for the row.
+    # Where `status` is "ok" the probabilities sum to one. Otherwise they and `winner` are null.
+    "judgments": pa.schema({**_ITEM, "judge": _TEXT, **_PAIR, **_PROBABILITIES, "status": _TEXT}),
+    "labels": pa.schema({**_ITEM, **_PAIR}),
+    # A null score is a failure.
+    "scores": pa.schema({**_ITEM, "judge": _TEXT, "model": _TEXT, "score": _NUMBER}),
+}
+
+REQUIRED: Mapping[TableName, tuple[str, ...]] = {
+    "judgments": ("item", "judge", "first", "second", "winner"),
+    "scores": ("item", "judge", "model", "score"),
+    "labels": ("item", "first", "second", "winner"),
+    "responses": ("item", "model", "text"),
+    "items": ("item", "prompt"),
+}
+MODEL_COLUMNS = ("judge", "first", "second", "model", "author")
+COLUMNS = frozenset(name for schema in SCHEMAS.values() for name in schema.names)
+
+KEYS: Mapping[TableName, tuple[str, ...]] = {
+    "items": ("dataset", "item"),
+    "responses": ("dataset", "item", "model"),
+    "judgments": ("dataset", "item", "judge", "first", "second"),
+    "scores": ("dataset", "item", "judge", "model"),
+}
+"""The columns that identify a row. Labels have none: several people may label one pair."""
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Checked tables in the schemas above. One that was not given is empty."""
+
+    items: pa.Table = field(default_factory=SCHEMAS["items"].empty_table)
+    responses: pa.Table = field(default_factory=SCHEMAS["responses"].empty_table)
+    judgments: pa.Table = field(default_factory=SCHEMAS["judgments"].empty_table)
+    labels: pa.Table = field(default_factory=SCHEMAS["labels"].empty_table)
+    scores: pa.Table = field(default_factory=SCHEMAS["scores"].empty_table)
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file read, by the name that the user gave it."""
+    warnings: tuple[str, ...] = ()
+    """Warnings about how the files were read."""
+    matched: bool = False
+    """Whether the judgments were chosen by outcome, and so serve only the matched baseline."""
+    sparse: bool = False
+    """Whether a sparse design chose the pairs, some of them more often than others."""
+    simulated: frozenset[str] = frozenset()
+    """The models that were simulated in the run that wrote these tables."""
+    same_model: Mapping[str, str] = field(default_factory=dict)
+    """For a name that another tool gave to one configuration of a model, that model."""
