@@ -1,0 +1,1 @@
+"""Adapters for the providers' APIs, behind one interface."""

@@ -1,0 +1,1 @@
+"""Clients for the providers' batch APIs, behind one interface."""

@@ -1,0 +1,210 @@
+"""The types that describe a call: its target, its reply, and the ways in which it can fail."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike, NDArray
+from pydantic import JsonValue
+
+from voirdire.config.endpoints import endpoint
+from voirdire.config.prices import ListedPrice, price_of
+from voirdire.config.provider_specs import PROVIDER_SPECS, ProviderSpec
+from voirdire.config.sweep import Pool, Price, Sweep
+from voirdire.providers.billing import TIER_FACTORS, cache_write_rate
+
+CHARS_PER_TOKEN = 4
+TOP_LOGPROBS = 20
+
+ReplyStatus = Literal["ok", "truncated", "refused", "blocked", "too_long", "error"]
+FailureKind = Literal[
+    "throttled", "transient", "bad_request", "fatal", "quota_exhausted", "unusable"
+]
+
+
+class Message(NamedTuple):
+    """One turn of a conversation. Its role is `system`, `user`, `assistant` or `tool`."""
+
+    role: str
+    content: str
+
+
+Prompt = str | tuple[Message, ...]
+"""A conversation, or the text of a single user message."""
+
+
+def as_messages(prompt: Prompt) -> Sequence[Message]:
+    """Return the turns to send. The APIs refuse a `tool` turn that answers no call of theirs."""
+    if isinstance(prompt, str):
+        return [Message("user", prompt)]
+    return [
+        Message("user", f"Tool result:\n{content}") if role == "tool" else Message(role, content)
+        for role, content in prompt
+    ]
+
+
+def prompt_text(prompt: Prompt) -> str:
+    """Return all of a prompt's text, for measuring its size."""
+    return prompt if isinstance(prompt, str) else "\n".join(content for _, content in prompt)
+
+
+def split_system(prompt: Prompt) -> tuple[str, list[Message]]:
+    """Return a prompt's system text and its other turns, for an API that takes them apart."""
+    messages = as_messages(prompt)
+    system = "\n\n".join(content for role, content in messages if role == "system")
+    return system, [message for message in messages if message.role != "system"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model and how it is to be called: everything about a call except the prompt."""
+
+    model: str
+    """The model's name in the sweep file."""
+    id: str
+    pool_name: str
+    pool: Pool
+    max_tokens: int
+    temperature: float | None = 0
+    logprobs: bool = False
+    cap_field: str = "max_tokens"
+    """The request field that holds the output cap, on an OpenAI-compatible server."""
+    params: Mapping[str, JsonValue] = field(default_factory=dict)
+    price: Price | None = None
+    context_tokens: int | None = None
+    top_logprobs: int = TOP_LOGPROBS
+    earlier_caps: tuple[int, ...] = ()
+    """The lower caps that this folder used before, whose whole replies still count."""
+
+    @classmethod
+    def of(cls, sweep: Sweep, name: str, max_tokens: int, temperature: float = 0) -> "Target":
+        """Return the sweep's model `name`, with a task's defaults for what it does not set."""
+        model = sweep.models[name]
+        assert model.pool is not None, "the config's checks give every called model a pool"
+        pool = sweep.pools[model.pool]
+        return cls(
+            model=name,
+            id=model.id or name,
+            pool_name=model.pool,
+            pool=pool,
+            max_tokens=model.max_output_tokens or max_tokens,
+            temperature=temperature,
+            cap_field=PROVIDER_SPECS[pool.api].cap_fields[-1 if pool.base_url else 0],
+            params=model.params,
+            price=price_of(sweep, name),
+            context_tokens=model.context_tokens,
+        )
+
+    @property
+    def spec(self) -> ProviderSpec:
+        return PROVIDER_SPECS[self.pool.api]
+
+    @property
+    def tpm_output_tokens(self) -> int:
+        """The tokens that a call is charged against the pool's `tpm`, beyond its prompt."""
+        return self.max_tokens if self.spec.cap_counts_against_tpm else 0
+
+    @property
+    def timeout_s(self) -> float:
+        return self.pool.timeout_for(self.params, self.max_tokens)
+
+    @property
+    def tier_factor(self) -> float:
+        """The multiple of the standard price that the requested service tier costs."""
+        return TIER_FACTORS.get(str(self.params.get("service_tier")), 1.0)
+
+    def digest(self) -> bytes:
+        """Hash the settings that decide the reply. It keys stored calls, so it must not change."""
+        settings: list[Any] = [
+            self.pool.api,
+            endpoint(self.pool),
+            self.id,
+            self.max_tokens,
+            None if self.temperature is None else float(self.temperature),
+            self.logprobs,
+            dict(self.params),
+        ]
+        # Settings that came later count only when they are used, so earlier keys stay valid.
+        if self.logprobs and self.top_logprobs != TOP_LOGPROBS:
+            settings.append({"top_logprobs": self.top_logprobs})
+        if query := {name: v for name, v in self.pool.query.items() if name != "api-version"}:
+            settings.append({"query": query})
+        return hashlib.sha256(orjson.dumps(settings, option=orjson.OPT_SORT_KEYS)).digest()
+
+    def cost(self, input_tokens: float, output_tokens: float) -> float:
+        """Return the expected cost of live calls in US dollars, which is zero with no price."""
+        if self.price is None:
+            return 0.0
+        standard = (input_tokens * self.price.input + output_tokens * self.price.output) / 1e6
+        return standard * self.tier_factor
+
+    def max_cost(self, input_tokens: ArrayLike, output_tokens: ArrayLike) -> NDArray[np.float64]:
+        """
+        Return the most that a live call of each size can cost: with its whole prompt written to
+        a cache, at its long-context price, and without the flex discount, which may be refused.
+        """
+        prompt, output = np.asarray(input_tokens, float), np.asarray(output_tokens, float)
+        cost = np.zeros(np.broadcast(prompt, output).shape)
+        if self.price is None:
+            return cost
+        tiers = self.price.tiers if isinstance(self.price, ListedPrice) else ()
+        for start, price in ((-1, self.price), *tiers):
+            at_tier = prompt * max(price.input, cache_write_rate(price)) + output * price.output
+            cost = np.where(prompt > start, at_tier / 1e6, cost)
+        return cost * max(1.0, self.tier_factor)
+
+    def with_params(self, defaults: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        """Return `defaults` overridden by the user's `params`, without the null fields."""
+        return {k: v for k, v in {**defaults, **self.params}.items() if v is not None}
+
+
+class Reply(NamedTuple):
+    """A model's reply, or the provider's final reason for giving none."""
+
+    status: ReplyStatus
+    """Only a reply that is known to have ended normally is `ok`."""
+    text: str = ""
+    """The raw reply. Unless the status is `ok` or `truncated`, it may hold the reason instead."""
+    logprobs: str | None = None
+    """The first position's likeliest tokens, as a JSON list of [token, logprob]."""
+    version: str | None = None
+    """The model that the provider says it served."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """This includes thinking tokens, since they are billed."""
+    cost_usd: float | None = None
+    """The call's bill, if its usage and price are known or the provider gave the figure."""
+    thinking_tokens: int | None = None
+    finish_reason: str | None = None
+    """Why the reply ended, in the provider's own word."""
+
+
+class Failure(NamedTuple):
+    """An attempt that brought no reply."""
+
+    kind: FailureKind
+    """
+    transient: retry. throttled: slow down, since a rate limit was exceeded.
+    bad_request: fail this row. fatal: halt this model, since all its requests would fail.
+    quota_exhausted: park the account, which is out of quota or credit.
+    unusable: the model replies, but nearly none of its replies can be read.
+    """
+    message: str
+    wait: float | None = None
+    """The seconds that the provider asked the client to wait."""
+    maybe_billed: bool = False
+    """Whether the provider may have charged for the attempt."""
+    cost_usd: float | None = None
+    """The charge for the attempt, if the provider reported its usage."""
+
+
+class Attempt(NamedTuple):
+    """The result of one request, and the rate limits that came with it."""
+
+    result: Reply | Failure
+    rpm: float | None = None
+    """The request limit that the response's headers announced."""
+    tpm: float | None = None
