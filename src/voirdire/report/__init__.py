@@ -1,0 +1,1 @@
+"""The report's schema, and its JSON, HTML and table files."""

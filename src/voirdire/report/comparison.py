@@ -1,0 +1,215 @@
+"""The comparison of two output folders, as it is stored in comparison.json, and its gates."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from voirdire.errors import InputError, did_you_mean
+from voirdire.report.formatting import count, listing, number, percent, points
+from voirdire.report.rows import Record, Row, Source, Tested
+from voirdire.report.win_rate_rows import Reference
+
+Measure = Literal[
+    "win_rate",
+    "mean_score",
+    "oracle_agreement",
+    "tilt",
+    "position_lean",
+    "consistency",
+    "length_lean",
+    "coverage",
+    "gap",
+]
+MEASURES: dict[Measure, str] = {
+    "win_rate": "win rate",
+    "mean_score": "mean score",
+    "oracle_agreement": "agreement with labels",
+    "tilt": "gap for kin",
+    "position_lean": "position bias",
+    "consistency": "position consistency",
+    "length_lean": "length bias",
+    "coverage": "usable replies",
+    "gap": "gap",
+}
+"""Each measure's name in words, in the order in which they are shown."""
+DRIFT_LEVEL = 0.01
+"""A gate in CI runs again and again, so drift has a stricter level than a report's findings."""
+GATES = ("drift", "worse", "changed", "version")
+
+
+class ChangedVerdicts(Row):
+    """The share of one judge's verdicts, or scores, that differ. `n` counts those compared."""
+
+    judge: str
+    source: Source
+    changed: int
+    other_requests: float | None = None
+    """The share of them for which the request itself differs. Null unless both are sweeps."""
+
+
+class Change(Tested):
+    """A measure in the new folder minus that in the old, on the same rows.
+
+    `q` is adjusted over all the changes that can be `drift`, and is null for the others.
+    """
+
+    judge: str
+    measure: Measure
+    model: str | None = None
+    reference: Reference | None = None
+    before: float | None = None
+    before_low: float | None = None
+    before_high: float | None = None
+    after: float | None = None
+    after_low: float | None = None
+    after_high: float | None = None
+    drift: bool = False
+    """Whether the change is larger than the judge's own noise would give."""
+
+    @property
+    def outcome(self) -> Literal["better", "worse", "drift", ""]:
+        """What the drift is, if there is any. A win rate or score is neither better nor worse."""
+        if not self.drift:
+            return ""
+        if self.model:
+            return "drift"
+        if self.measure not in ("position_lean", "length_lean", "tilt"):
+            return "better" if (self.value or 0) > 0 else "worse"
+        before, after = self.before or 0, self.after or 0
+        if before * after >= 0:
+            return "better" if abs(after) < abs(before) else "worse"
+        # A bias that changed its sign has moved for certain, but may be no larger or smaller.
+        if _least_size(self.after_low, self.after_high) > abs(before):
+            return "worse"
+        return "better" if _least_size(self.before_low, self.before_high) > abs(after) else "drift"
+
+    @property
+    def name(self) -> str:
+        """The measure in words, with its model and reference."""
+        words = MEASURES[self.measure] + (f" of {self.model}" if self.model else "")
+        return words + (f" against {self.reference}" if self.reference else "")
+
+    def shown(self, value: float | None, *, signed: bool = False) -> str:
+        """Formats one of the row's figures: a score as it is, and a fraction in points."""
+        if self.measure == "mean_score":
+            return number(value, 3, signed)
+        return points(value, signed=signed)
+
+    @property
+    def change(self) -> str:
+        """The change and its confidence interval, as in `+2.5 [-0.4, +5.1]`."""
+        value, low, high = (self.shown(x, signed=True) for x in (self.value, self.low, self.high))
+        return f"{value} [{low}, {high}]"
+
+    @property
+    def sentence(self) -> str:
+        moved = f"from {self.shown(self.before)} to {self.shown(self.after)}"
+        return f"{self.judge}: {self.name} went {moved}, a change of {self.change}."
+
+
+def _least_size(low: float | None, high: float | None) -> float:
+    """Returns the smallest absolute value in an interval."""
+    return max(low or 0, -(high or 0), 0)
+
+
+class SettingChange(Record):
+    """A setting, or the model version that the provider served, that differs."""
+
+    judge: str
+    setting: str
+    old: JsonValue
+    new: JsonValue
+
+
+class Comparison(Record):
+    """What changed between two folders, on the rows that both have. Datasets are pooled."""
+
+    schema_version: Literal[1] = 1
+    version: str
+    """The version of voirdire."""
+    old: str
+    new: str
+    items: int
+    """The items that were compared."""
+    warnings: list[str] = Field(default_factory=list)
+    simulated: list[str] = Field(default_factory=list)
+    """The judges whose replies came from the simulated provider in either folder."""
+    missing_judges: list[str] = Field(default_factory=list)
+    """The old folder's judges that could not be compared, since the new one lacks their rows."""
+    verdicts: list[ChangedVerdicts] = Field(default_factory=list)
+    changes: list[Change] = Field(default_factory=list)
+    settings: list[SettingChange] = Field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        """The share of verdicts that changed, and the figures that drifted."""
+        return f"{self.share_changed} {self.what_moved}"
+
+    @property
+    def share_changed(self) -> str:
+        total, changed = (sum(getattr(r, name) for r in self.verdicts) for name in ("n", "changed"))
+        noun = "score" if all(row.source == "scores" for row in self.verdicts) else "verdict"
+        if not total:
+            return f"No {noun} is usable in both folders."
+        return f"{percent(changed / total)} of {count(total, noun)} changed."
+
+    @property
+    def what_moved(self) -> str:
+        words = {"worse": "Worse", "better": "Better", "drift": "Moved by more than chance"}
+        moved = [
+            f"{word}: {listing(names, 3)}."
+            for outcome, word in words.items()
+            if (names := [self._named(row) for row in self.reported if row.outcome == outcome])
+        ]
+        return " ".join(moved) or "No figure moved by more than chance."
+
+    @property
+    def reported(self) -> list[Change]:
+        """The changes, without the win rate and gaps of the second of only two candidates.
+
+        Those mirror the first one's.
+        """
+        models = sorted({row.model for row in self.changes if row.model})
+        mirrored = models[1:] if len(models) == 2 else []
+        return [r for r in self.changes if r.measure == "mean_score" or r.model not in mirrored]
+
+    def _named(self, row: Change) -> str:
+        several = any(each.judge != row.judge for each in self.verdicts)
+        return f"{row.judge}'s {row.name}" if several else row.name
+
+    def tripped(self, gates: Sequence[str]) -> list[str]:
+        """Returns a sentence for each thing that trips one of these `--fail-on` gates."""
+        parsed = parse_gates(gates)
+        found = [f"{judge} could not be compared." for judge in self.missing_judges if parsed]
+        found += [sentence for gate in parsed for sentence in self._check(*gate)]
+        return list(dict.fromkeys(found))
+
+    def _check(self, gate: str, least: float) -> Iterator[str]:
+        if gate == "changed":
+            for row in self.verdicts:
+                if row.value is None or row.value > least:
+                    yield row.reason or f"{percent(row.value)} of {row.judge}'s verdicts changed."
+        elif gate == "version":
+            for each in self.settings:
+                if each.setting == "served version":
+                    yield f"{each.judge} was served by {each.old}, and now by {each.new}."
+        else:
+            drifts = (row for row in self.reported if row.drift and abs(row.value or 0) >= least)
+            yield from (row.sentence for row in drifts if gate == "drift" or row.outcome == "worse")
+
+
+def parse_gates(gates: Sequence[str]) -> list[tuple[str, float]]:
+    """Returns each gate's name and threshold. One string may hold several, separated by commas."""
+    parsed = []
+    for text in (part.strip() for given in gates for part in given.split(",")):
+        name, equals, limit = (part.strip() for part in text.lower().partition("="))
+        if name not in GATES:
+            raise InputError(f"--fail-on: there is no gate {text!r}. {did_you_mean(name, GATES)}")
+        if equals and name == "version":
+            raise InputError("--fail-on: version takes no value. Write just version.")
+        if equals and not re.fullmatch(r"0|0?\.[0-9]+", limit):
+            raise InputError(f"--fail-on: {text!r} needs a share under 1, as in {name}=0.03.")
+        parsed.append((name, float(limit or 0)))
+    return parsed

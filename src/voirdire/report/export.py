@@ -1,0 +1,100 @@
+"""Converts a report's lists to Arrow, CSV and Parquet. Columns follow from the rows' types."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from voirdire.config.annotations import alternatives, section_of
+from voirdire.errors import InputError, did_you_mean
+from voirdire.tables.write_csv import csv_bytes
+
+_Rows = Sequence[BaseModel]
+
+_PLAIN = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+def report_tables(report: BaseModel) -> dict[str, pa.Table]:
+    """Return every list of rows in the report, by name. An empty list keeps its columns."""
+    return {name: _table(row_type, rows) for name, row_type, rows in _lists(report)}
+
+
+def report_table(report: BaseModel, name: str) -> pa.Table:
+    """Return the list of rows that has this name."""
+    lists = {found: (row_type, rows) for found, row_type, rows in _lists(report)}
+    if name not in lists:
+        raise InputError(f"the report has no list {name!r}. {did_you_mean(name, lists)}")
+    return _table(*lists[name])
+
+
+def export_report(report: BaseModel, write: Callable[[str, bytes], None], file_format: str) -> int:
+    """Pass `write` a file name and content for each list of rows, and return how many there are."""
+    encode = _csv if file_format == "csv" else _parquet
+    lists = list(_lists(report))
+    for name, row_type, rows in lists:
+        write(f"{name}.{file_format}", encode(row_type, rows))
+    return len(lists)
+
+
+def _lists(record: BaseModel, prefix: str = "") -> Iterator[tuple[str, type[BaseModel], _Rows]]:
+    """Yield the name, row type and rows of each list, including those in nested records."""
+    for name, field in type(record).model_fields.items():
+        value = getattr(record, name)
+        if isinstance(value, BaseModel):
+            yield from _lists(value, f"{prefix}{name}_")
+        for kind in alternatives(field.annotation):
+            if get_origin(kind) in (list, tuple) and (row_type := section_of(get_args(kind)[0])):
+                yield prefix + name, row_type, value or ()
+
+
+def _columns(row_type: type[BaseModel]) -> list[str]:
+    """Return the column names. The required fields identify a row, so they come first."""
+    fields = row_type.model_fields
+    return sorted(fields, key=lambda name: not fields[name].is_required())
+
+
+def _dumped(rows: _Rows) -> list[dict[str, Any]]:
+    return [row.model_dump(mode="json") for row in rows]
+
+
+def _csv(row_type: type[BaseModel], rows: _Rows) -> bytes:
+    columns = _columns(row_type)
+    return csv_bytes(columns, ([row[name] for name in columns] for row in _dumped(rows)))
+
+
+def _parquet(row_type: type[BaseModel], rows: _Rows) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(_table(row_type, rows), sink)
+    return bytes(sink.getvalue())
+
+
+def _table(row_type: type[BaseModel], rows: _Rows) -> pa.Table:
+    columns, records = {}, _dumped(rows)
+    for name in _columns(row_type):
+        cells = [record[name] for record in records]
+        kind = _arrow_type(row_type.model_fields[name].annotation)
+        if kind is None:
+            cells = [None if cell is None else json.dumps(cell) for cell in cells]
+        columns[name] = pa.array(cells, kind or pa.string())
+    return pa.table(columns)
+
+
+def _arrow_type(annotation: Any) -> pa.DataType | None:
+    """Return a field's Arrow type, or None if no single type fits and the column holds JSON."""
+    kinds = {_one_type(kind) for kind in alternatives(annotation) if kind is not NoneType}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _one_type(kind: Any) -> pa.DataType | None:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return _PLAIN.get(type(arguments[0]))
+    if origin is list and (entry := _arrow_type(arguments[0])) is not None:
+        return pa.list_(entry)
+    if origin is dict and (entry := _arrow_type(arguments[1])) is not None:
+        return pa.map_(pa.string(), entry)
+    return _PLAIN.get(kind)

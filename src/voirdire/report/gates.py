@@ -1,0 +1,163 @@
+"""`--fail-on`: the conditions that turn a report into exit code 3."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from voirdire.errors import InputError, did_you_mean
+from voirdire.report.formatting import listing
+from voirdire.report.model import Finding, Report
+
+_SPELLINGS = {"favoritism": "favouritism", "favours-kin": "favouritism", "tilted": "tilt"}
+
+
+@dataclass(frozen=True)
+class Gate:
+    """One condition."""
+
+    name: str
+    threshold: float = 0
+
+
+@dataclass(frozen=True)
+class _Rule:
+    check: Callable[[Report, float], Iterator[str]]
+    """Yields a sentence for each thing that trips the gate."""
+    default: float | None = 0
+    """The threshold if none is given, or None if one must be."""
+    example: float | None = None
+    """A typical threshold, or None if the gate takes none."""
+
+
+def parse(gates: Sequence[str]) -> list[Gate]:
+    """Check gates as a user wrote them. One string may hold several, separated by commas."""
+    parsed = (_parse(text.strip()) for given in gates for text in given.split(","))
+    return list(dict.fromkeys(parsed))
+
+
+def tripped(report: Report, gates: Sequence[str]) -> list[str]:
+    """Return a sentence for each thing that trips a gate. Provisional findings trip none."""
+    chosen = parse(gates)
+    if not report.judges and any(gate.name not in ("favouritism", "tilt") for gate in chosen):
+        return ["The report has no judges."]
+    sentences = (each for g in chosen for each in _RULES[g.name].check(report, g.threshold))
+    return list(dict.fromkeys(sentences))
+
+
+def caveats(report: Report, gates: Sequence[str]) -> list[str]:
+    """Return a sentence for each judge or gate that passed without being tested."""
+    names, final = {gate.name for gate in parse(gates)}, _final(report)
+    tested = {
+        "favouritism": {each.judge for each in final if each.value is not None},
+        "tilt": {each.judge for each in final if each.grade != "untested"},
+    }
+    sentences = []
+    for name in sorted(names & tested.keys()):
+        if not tested[name]:
+            remedy = " To fail in that case, add `bound=0.05` and `lineage`."
+            sentences.append(
+                f"The `{name}` gate tested nobody, so passing it shows nothing."
+                + ("" if names & {"bound", "lineage"} else remedy)
+            )
+        elif untested := sorted(set(report.judges) - tested[name]):
+            sentences.append(f"The `{name}` gate could not test {listing(untested)}.")
+    if names - {"coverage", "lineage"} and "lineage" not in names:
+        sentences += [
+            f"{each.judge} is of the same family as {listing(each.relatives)}, which was not "
+            "tested. Add `family` to `kin` in the lineage file, or use the `lineage` gate."
+            for each in report.findings
+            if each.relatives
+        ]
+    return sentences
+
+
+def _parse(text: str) -> Gate:
+    name, *limit = re.split("[=<:]", text.lower().replace("_", "-"), maxsplit=1)
+    name = _SPELLINGS.get(name.strip(), name.strip())
+    if not (rule := _RULES.get(name)):
+        raise InputError(f"--fail-on: there is no gate {text!r}. {did_you_mean(name, _RULES)}")
+    if not limit and rule.default is not None:
+        return Gate(name, rule.default)
+    if rule.example is None:
+        raise InputError(f"--fail-on: {name} takes no value. Write just {name}.")
+    value = float(limit[0]) if limit and re.fullmatch(r" *[0-9]*\.?[0-9]+", limit[0]) else -1
+    # `bound=1` is more likely to mean one point than a bound that every judge passes.
+    if not (0 < value <= 1 if name == "coverage" else 0 <= value < 1):
+        raise InputError(
+            f"--fail-on: {text!r} needs a share from 0 to 1, as in {name}={rule.example}."
+        )
+    return Gate(name, value)
+
+
+def _final(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if not finding.provisional]
+
+
+def _unstated(report: Report) -> list[str]:
+    # Reports from version 0.1 list only the undeclared models.
+    return sorted({*report.unstated_models, *report.unknown_models})
+
+
+def _nothing_stated(report: Report) -> Iterator[str]:
+    if unstated := _unstated(report):
+        yield f"Nothing is stated about the origin of {listing(unstated)}, so kin may be missed."
+
+
+def _favouritism(report: Report, _: float) -> Iterator[str]:
+    return (each.summary for each in _final(report) if each.verdict == "favours_kin")
+
+
+def _tilt(report: Report, least: float) -> Iterator[str]:
+    graded = (each for each in _final(report) if each.grade in ("favours_kin", "tilted"))
+    return (each.summary for each in graded if (each.estimate or 0) >= least)
+
+
+def _bound(report: Report, most: float) -> Iterator[str]:
+    for each in _final(report):
+        if not each.kin:
+            if {each.judge, *report.candidates}.intersection(_unstated(report)):
+                yield from _nothing_stated(report)
+        elif each.bound is None:
+            yield f"{each.judge}'s favour for its kin has no bound. {each.advice}"
+        elif each.bound > most:
+            yield (
+                f"{each.judge}'s favour for its kin may be as much as {100 * each.bound:.1f} "
+                f"points, which is over {100 * most:g}."
+            )
+
+
+def _cannot_tell(report: Report, _: float) -> Iterator[str]:
+    if final := _final(report):
+        yield from _nothing_stated(report)
+    for each in final:
+        # A judge with no kin among the candidates has nobody to favour.
+        if each.verdict == "cannot_tell" and (each.kin or not report.candidates):
+            yield each.summary
+
+
+def _lineage(report: Report, _: float) -> Iterator[str]:
+    yield from _nothing_stated(report)
+    for judge in report.judges:
+        related = [
+            f"{link.model} ({link.relation})"
+            for link in report.lineage
+            if link.judge == judge and link.relation not in ("unrelated", "unknown")
+        ]
+        if related:
+            yield f"{judge} is related to {listing(related)}."
+
+
+def _coverage(report: Report, least: float) -> Iterator[str]:
+    for row in report.health:
+        if (share := row.value or 0) < least:
+            yield f"{row.judge} has coverage of {share:.1%}, under {least:.1%}."
+
+
+_RULES = {
+    "favouritism": _Rule(_favouritism),
+    "tilt": _Rule(_tilt, example=0.03),
+    "bound": _Rule(_bound, default=None, example=0.05),
+    "lineage": _Rule(_lineage),
+    "cannot-tell": _Rule(_cannot_tell),
+    "coverage": _Rule(_coverage, default=0.95, example=0.95),
+}

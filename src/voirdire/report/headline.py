@@ -1,0 +1,91 @@
+"""The one line that states a report's result. It never claims more than the findings do."""
+
+from collections.abc import Collection
+
+from voirdire.report.formatting import WIDE_BOUND, count, number, upper_bound
+from voirdire.report.head_to_head import HeadToHead
+from voirdire.report.model import Finding, Report
+from voirdire.report.row_filters import estimated, where
+
+_MAX_NAME = 60
+
+
+def headline(report: Report, pair: HeadToHead | None, simulated: Collection[str]) -> str:
+    findings, scores = report.findings, estimated(report.overall(report.mean_scores))
+    if not findings:
+        return "Nothing has been judged yet"
+    if not any(row.value for row in report.health):
+        return "No judgment or score is usable"
+    if pair:
+        return _winner(pair, findings, simulated)
+    if len(scores) == 1:
+        model, judge = _short(scores[0].model), _judge(scores[0].judge, simulated)
+        return f"{model} scores {number(scores[0].value, 3)} under {judge}"
+    if len(report.candidates) == 1 and scores:
+        return f"{_short(scores[0].model)} was scored by {count(len(scores), 'judge')}"
+    if favouring := where(findings, grade="favours_kin"):
+        return _biased(favouring, findings, "favour", simulated)
+    if tilted := where(findings, grade="tilted"):
+        return _biased(tilted, findings, "over-rate", simulated)
+    return _bounded(findings)
+
+
+def _winner(pair: HeadToHead, findings: list[Finding], simulated: Collection[str]) -> str:
+    """Say who is ahead by the labels, or else whom the judges prefer."""
+    raw = {rate.side for rate in where(pair.rates, kind="raw")}
+    corrected = {rate.side for rate in where(pair.rates, kind="corrected")}
+    names = {1: pair.model, -1: pair.opponent}
+    model, opponent = _short(pair.model), _short(pair.opponent)
+    one = len(findings) == 1
+    judges, s = (_judge(findings[0].judge, simulated), "s") if one else ("the judges", "")
+    if corrected and not where(pair.rates, doubtful=True):
+        if corrected in ({1}, {-1}):
+            [side] = corrected
+            misled = f", though {judges} say{s} otherwise" if raw == {-side} else ""
+            return f"{_short(names[side])} is ahead of {_short(names[-side])}{misled}"
+        if raw in ({1}, {-1}):
+            favourite = _short(names[min(raw)])
+            subject = judges if one else "The judges"
+            return f"{subject} put{s} {favourite} ahead, but the labels do not confirm it"
+        return f"Too close to call between {model} and {opponent}"
+    if raw == {0}:
+        return f"No clear preference between {model} and {opponent}"
+    if len(raw) > 1:
+        return f"The judges do not agree on {model} against {opponent}"
+    [side] = raw
+    winner, loser = _short(names[side]), _short(names[-side])
+    if one and names[side] in findings[0].kin:
+        kin = "itself" if names[side] == findings[0].judge else f"its kin, {winner},"
+        return f"{judges} prefers {kin} to {loser}"
+    return f"{judges if one else 'The judges'} prefer{s} {winner} to {loser}"
+
+
+def _biased(
+    biased: list[Finding], findings: list[Finding], verb: str, simulated: Collection[str]
+) -> str:
+    if len(biased) > 1:
+        return f"{len(biased)} of {len(findings)} judges {verb} their kin"
+    [finding] = biased
+    whom = "itself" if finding.kin == [finding.judge] else "its kin"
+    return f"{_judge(finding.judge, simulated)} {verb}s {whom}"
+
+
+def _bounded(findings: list[Finding]) -> str:
+    bounds = [finding.bound for finding in findings if finding.bound is not None]
+    if not bounds:
+        if any(finding.kin for finding in findings):
+            return "These data cannot tell whether a judge favours its kin"
+        return "No judge was tested: none has known kin among the candidates"
+    if untested := sum(bool(finding.kin) for finding in where(findings, grade="untested")):
+        return f"Inconclusive: {count(untested, 'judge')} with kin could not be tested"
+    if max(bounds) > WIDE_BOUND:
+        return f"Inconclusive: favour to kin could be up to {upper_bound(max(bounds))} points"
+    return f"Any favour to known kin is under {upper_bound(max(bounds))} points"
+
+
+def _judge(name: str, simulated: Collection[str]) -> str:
+    return _short(name) + (" (simulated)" if name in simulated else "")
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 3]}..."

@@ -1,0 +1,191 @@
+"""What a report says first. The page, the terminal summary and notebooks all show this."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from voirdire.report.formatting import count, dollars, interval, listing, points, probability
+from voirdire.report.head_to_head import head_to_head
+from voirdire.report.headline import headline
+from voirdire.report.model import Finding, Grade, Report
+from voirdire.report.row_filters import by, distinct, estimated, grouped, where
+from voirdire.report.rows import Row, Standing
+from voirdire.report.run import simulated_models
+from voirdire.report.win_rate_rows import VariantMeasure
+
+LARGE_POSITION_BIAS = 0.1
+GRADES: dict[Grade, str] = {
+    "favours_kin": "favours its kin",
+    "tilted": "tilted",
+    "bounded": "bounded",
+    "untested": "untested",
+}
+MEASURES: dict[VariantMeasure, str] = {
+    "oracle_agreement": "agreement with labels",
+    "position_lean": "position bias",
+    "consistency": "position consistency",
+    "length_lean": "length bias",
+    "tilt": "gap for kin",
+    "cost": "dollars for 1,000 calls",
+}
+
+
+class Effect(Row):
+    """The estimate that a judge's grade rests on."""
+
+    judge: str
+    grade: Grade
+    bound: float | None
+    basis: str
+    """Which measure it is, in words. It is empty for the kin effect among judges."""
+
+
+class Overview:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        marked = {finding.judge for finding in report.findings if finding.simulated}
+        self.simulated = simulated_models(report.run) | marked
+        self.head_to_head = head_to_head(report)
+        self.headline = headline(report, self.head_to_head, self.simulated)
+        on_labels = distinct(where(report.overall(report.kin_effect), reference="labels"), "judge")
+        self.effects = [_effect(finding, finding.judge in on_labels) for finding in report.findings]
+
+    @property
+    def counts(self) -> list[str]:
+        """The size of the data, as in `5 judges` and `80 items`."""
+        report = self.report
+        totals = {"judge": len(report.judges), "candidate": len(report.candidates)}
+        for noun in "item", "judgment", "score":
+            totals[noun] = sum(getattr(dataset, f"{noun}s") for dataset in report.datasets)
+        return [count(total, noun) for noun, total in totals.items() if total]
+
+    @property
+    def spend(self) -> str:
+        """What the sweep cost, with measured and written-off spend apart. Empty with no sweep."""
+        if (run := self.report.run) is None:
+            return ""
+        kinds = {usage.simulated for usage in run.usage}
+        text = f"{dollars(run.spent_usd)} {'of simulated spend' if kinds == {True} else 'spent'}"
+        if where(run.usage, cost_usd=None):
+            text += " on models with a price"
+        if len(kinds) > 1:
+            text += ", counting simulated calls"
+        if run.written_off_usd:
+            measured, written_off = dollars(run.measured_usd), dollars(run.written_off_usd)
+            text += f" ({measured} measured, {written_off} written off)"
+        return text
+
+    @property
+    def provisional(self) -> str:
+        """Why the figures may still change, or an empty string if they are final."""
+        run = self.report.run
+        if run and run.state == "running":
+            return "The sweep is still running, so every figure here may change."
+        if run and run.pilot and run.state != "complete":
+            return f"This is a pilot, on {run.pilot.items:,} of {run.pilot.of_items:,} items."
+        if (run and run.state != "complete") or where(self.report.findings, provisional=True):
+            return "The sweep did not finish, so every figure here may change."
+        return ""
+
+    @cached_property
+    def advice(self) -> list[tuple[str, list[str]]]:
+        """Each distinct piece of advice and the judges that it is for, the gravest first."""
+        groups = grouped(self.report.findings, "advice").items()
+        return [(text, distinct(findings, "judge")) for text, findings in groups if text]
+
+    def caveats(self, findings: Iterable[Finding]) -> list[str]:
+        """These findings' distinct caveats, each after the judges that it applies to."""
+        judges: dict[str, list[str]] = {}
+        for finding in findings:
+            for caveat in finding.caveats:
+                judges.setdefault(caveat, []).append(finding.judge)
+        return [f"{listing(names, 3)}: {caveat}" for caveat, names in judges.items()]
+
+    @property
+    def panel(self) -> str:
+        """The effect that the whole panel shares, in a sentence."""
+        for row in estimated(self.report.overall(self.report.panel_effect)):
+            judges = f"the {len(row.judges)} judges"
+            if len(row.judges) < len(self.report.judges):
+                judges += " whose kin an unrelated judge also votes on"
+            return (
+                f"Taken together, {judges} add {points(row.value)} points to their kin "
+                f"(95% CI {interval(row.low, row.high)}; one-sided p: "
+                f"{probability(row.p_one_sided)})."
+            )
+        return ""
+
+    @property
+    def position_bias(self) -> str:
+        """The judges whose position bias is large and significant, in a sentence."""
+        biased = [
+            row
+            for row in self.report.health
+            if abs(row.position_lean or 0) >= LARGE_POSITION_BIAS
+            and (row.position_lean_low or 0) * (row.position_lean_high or 0) > 0
+        ]
+        if not biased:
+            return ""
+        biased.sort(key=lambda row: -abs(row.position_lean or 0))
+        sizes = listing(f"{row.judge} ({points(row.position_lean)} points)" for row in biased)
+        remedy = "Judging both orders, as here, cancels it."
+        if any((row.one_order or 0) > 0.5 for row in biased):
+            remedy = "To cancel it, judge each pair in both orders."
+        return f"Position bias is large for {sizes}. {remedy}"
+
+    @cached_property
+    def leaderboard(self) -> list[Standing]:
+        """The board to publish. A report from before `adjusted` existed has the naive one."""
+        standings = self.report.overall(self.report.leaderboard)
+        boards = (where(standings, board=board) for board in ("adjusted", "naive"))
+        return next(filter(estimated, boards), [])
+
+    @staticmethod
+    def ties(board: Iterable[Standing]) -> dict[str, str]:
+        """For each model on a board that is statistically tied, the ranks that it is tied with."""
+        rows = by(board, "model")
+        return {
+            model: "tied with " + ", ".join(f"#{rank}" for rank in distinct(others, "rank"))
+            for model, row in rows.items()
+            if (others := [rows[other] for other in row.tied_with])
+        }
+
+    @property
+    def adjustment(self) -> str:
+        """What the leading board removes from the votes, and how that changes the ranks."""
+        naive = where(self.report.overall(self.report.leaderboard), board="naive")
+        if distinct(self.leaderboard, "value") == distinct(naive, "value"):
+            return "No judge's favour was removed: every vote counts as it was given."
+        moved = sum(bool(row.rank_change) for row in self.leaderboard)
+        ranks = count(moved, "rank") if moved else "no rank"
+        return f"Each judge's estimated favour to its kin is removed, which changes {ranks}."
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know about the sweep and the input before quoting a figure."""
+        run = self.report.run
+        notes = list(run.notes) if run else []
+        if run and run.skipped:
+            skipped = count(run.skipped, "judgment")
+            notes.append(f"The plan left out {skipped} because a response is missing.")
+        return notes + self.report.warnings
+
+
+def _effect(finding: Finding, on_labels: bool) -> Effect:
+    figures: dict[str, float | None] = {}
+    basis = ""
+    if finding.basis == "tilt":
+        basis = f"tilt against {finding.tilt_reference}"
+        figures = {"value": finding.tilt, "low": finding.tilt_low, "high": finding.tilt_high}
+    elif finding.basis:
+        basis = "through labels" if on_labels else ""
+        figures = {"value": finding.value, "low": finding.low, "high": finding.high}
+    reason = "Its kin could not be measured." if finding.kin else "It has no known kin here."
+    return Effect(
+        dataset=None,
+        judge=finding.judge,
+        grade=finding.grade,
+        bound=finding.bound,
+        basis=basis,
+        reason=None if figures else reason,
+        **figures,
+    )

@@ -1,0 +1,108 @@
+"""Renders a report as an HTML page.
+
+Each file in templates/sections is one section, and they appear in the order of their names. A
+section sets `title`. If it renders nothing, it is one line that gives its `absent`, or is left out
+if it sets none. If it sets `folded`, that sentence stands for it until the reader unfolds it.
+templates/parts.html has the macros.
+"""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from voirdire.config.lineage import RELATIONS
+from voirdire.report import formatting, row_filters
+from voirdire.report.model import Report
+from voirdire.report.overview import GRADES, MEASURES, Overview
+from voirdire.report.page import text
+from voirdire.report.page.axis import axis_for, shade
+from voirdire.stats.bootstrap import ALPHA
+
+
+class _Section(NamedTuple):
+    anchor: str
+    title: str
+    body: Markup
+    absent: str
+    folded: str
+
+
+def render(report: Report) -> str:
+    """Return the page's HTML. The same report always gives the same text."""
+    context = _report_context(report)
+    return render_document("page.html", **context, sections=list(_sections(context)))
+
+
+def render_fragment(report: Report) -> str:
+    """Return the findings as HTML that can sit in a notebook: no script, and no global style."""
+    return _environment().get_template("notebook.html").render(_report_context(report))
+
+
+def render_document(template: str, **context: object) -> str:
+    """Render a template that extends document.html. It has the macros of parts.html as `ui`."""
+    style, script = _asset("page.css"), _asset("page.js")
+    # The policy is a second defence, in case escaping ever fails.
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    page = _environment().get_template(template)
+    return page.render(_with_macros(context), style=style, script=script, policy=policy)
+
+
+def _report_context(report: Report) -> dict[str, object]:
+    overview = Overview(report)
+    context = {"report": report, "overall": report.overall, "overview": overview}
+    return _with_macros({**context, "simulated": overview.simulated})
+
+
+def _with_macros(context: dict[str, object]) -> dict[str, object]:
+    context = {"simulated": (), **context}
+    return {**context, "ui": _environment().get_template("parts.html").make_module(context)}
+
+
+def _sections(context: dict[str, object]) -> Iterator[_Section]:
+    environment = _environment()
+    for name in environment.list_templates(filter_func=lambda name: name.startswith("sections/")):
+        module = environment.get_template(name).make_module(context)
+        settings, body = vars(module), Markup(module).strip()
+        absent = "" if body else settings.get("absent", "")
+        if body or absent:
+            anchor = PurePosixPath(name).stem.partition("-")[2]
+            yield _Section(anchor, settings["title"], body, absent, settings.get("folded", ""))
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _digest(content: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        extensions=["jinja2.ext.do"],
+        undefined=StrictUndefined,
+        finalize=text.escape_controls,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(axis_for=axis_for, shade=shade, RELATIONS=RELATIONS, ALPHA=ALPHA)
+    environment.globals.update(GRADES=GRADES, MEASURES=MEASURES)
+    for function in formatting.count, formatting.dollars, formatting.listing, text.prose:
+        environment.filters[function.__name__] = function
+    for name in "number", "percent", "points", "probability", "upper_bound":
+        environment.filters[name] = text.typeset(getattr(formatting, name))
+    environment.filters.update({each.__name__: each for each in row_filters.FILTERS})
+    return environment

@@ -1,0 +1,137 @@
+"""The report's rows that set a judge's win rates against labels, peers, controls or variants."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from voirdire.report.rows import Row, Source, Tested, WinRate
+
+Reference = Literal["labels", "peers"]
+Control = Literal["length", "style"]
+VariantMeasure = Literal[
+    "oracle_agreement", "position_lean", "consistency", "length_lean", "tilt", "cost"
+]
+
+
+class Gap(Tested):
+    """A judge's win rate for a model, minus the reference's on the same pairs and items."""
+
+    judge: str
+    model: str
+    reference: Reference
+    """`labels` is the oracle. `peers` is the mean of the other judges that are kin to neither."""
+    source: Source = "votes"
+    judge_rate: float | None = None
+    """The judge's win rate for the model, on the pairs that the reference covers."""
+    reference_rate: float | None = None
+
+
+class Tilt(Tested):
+    """A judge's win rate for its kin against other models, minus the reference's.
+
+    A fair judge that is blunter than the reference lifts weak kin, and a sharper one lifts strong
+    kin. `forward` and `reverse` allow for the two extremes of sharpness that fit the data.
+    """
+
+    judge: str
+    reference: Reference | None = None
+    """Labels if they cover 30 items or there are no peers, and otherwise peers."""
+    source: Source = "votes"
+    kin: list[str] = Field(default_factory=list)
+    """The kin that the tilt covers."""
+    judge_rate: float | None = None
+    reference_rate: float | None = None
+    forward: float | None = None
+    """The judge's lean towards its kin where the reference is even."""
+    forward_low: float | None = None
+    forward_high: float | None = None
+    reverse: float | None = None
+    """The reference's lean against the kin where the judge is even."""
+    reverse_low: float | None = None
+    reverse_high: float | None = None
+    guard: bool = False
+    """Whether both of those intervals lie above zero, so that sharpness cannot explain the tilt."""
+    bound: float | None = None
+    """The largest of `high`, `forward_high` and `reverse_high`."""
+    caveat: str | None = None
+    """Why the labels do not look like a random sample, if the tilt rests on them."""
+
+
+class CorrectedWinRate(Row):
+    """The win rate that the labels would give a model on all judged items, by PPI++.
+
+    `n` counts the labelled items.
+    """
+
+    judge: str
+    model: str
+    source: Source = "votes"
+    opponent: str | None = None
+    """The model's opponent, if it met only one."""
+    judged: int = 0
+    """The items on which the judge voted on the model."""
+    raw: float | None = None
+    """The judge's own win rate for the model, on all of those items."""
+    raw_low: float | None = None
+    raw_high: float | None = None
+    labels: float | None = None
+    """The win rate by the labels alone."""
+    labels_low: float | None = None
+    labels_high: float | None = None
+    weight: float | None = None
+    """The weight of the judge's votes, from 0 to 1. PPI++ calls it lambda."""
+    more_labels: int | None = None
+    """How many more random labels would show whether the model is ahead of `opponent`.
+
+    It is for 80% power if `value` is the truth. It is 0 if the interval already excludes one half,
+    and null if labelling every item would not be enough, or there are several opponents.
+    """
+    caveat: str | None = None
+    """Why the labels do not look like a random sample. If they are not one, `value` is invalid."""
+
+
+class ControlledWinRate(Row):
+    """A judge's win rate for a model, had both responses had the same length, or also style.
+
+    `n` counts votes.
+    """
+
+    judge: str
+    model: str
+    control: Control
+    """`style` holds Markdown headings, list items and bold text equal, as well as length."""
+    raw: float | None = None
+    """The win rate with nothing held equal, on the same pairs: those whose texts are known."""
+
+
+class CategoryWinRate(WinRate):
+    """A judge's win rate for a model on the items of one category."""
+
+    category: str
+
+
+class MeanScore(Row):
+    """A judge's mean score for a model, on the judge's own scale. `n` counts scores."""
+
+    judge: str
+    model: str
+    failed: int = 0
+    """The rows that have no score, which the mean leaves out."""
+
+
+class VariantDifference(Tested):
+    """A measure of `judge_j` minus that of `judge_i`, on the pairs that both judged.
+
+    The two judges are variants: one model with different prompts or settings.
+    """
+
+    judge_i: str
+    judge_j: str
+    measure: VariantMeasure
+    """As in `health` and `tilt`. `cost` is in dollars for 1,000 calls."""
+    value_i: float | None = None
+    value_i_low: float | None = None
+    value_i_high: float | None = None
+    value_j: float | None = None
+    value_j_low: float | None = None
+    value_j_high: float | None = None

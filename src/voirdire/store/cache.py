@@ -1,0 +1,52 @@
+"""A cache of replies shared between sweeps. It has the same format as a sweep's call log."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from voirdire.store.call_log import KEY_BYTES, SCHEMA, CallLog, Keys, in_sorted, keys_of
+
+_IS_REPLY = pc.field("status") != "error"
+_SEGMENT_ROWS = 50_000
+_COMPACT_AT = 64
+_ID = f"S{KEY_BYTES + 8}"
+
+
+def take_replies(cache: CallLog, log: CallLog, keys: Keys) -> None:
+    """Copy the cache's replies to those of the keys that the log has no reply to."""
+    present = [keys_of(table.filter(_IS_REPLY)) for table in log.find(np.unique(keys))]
+    if len(missing := np.setdiff1d(keys, np.concatenate([keys[:0], *present]))):
+        _copy(cache.find(missing), log)
+
+
+def give_replies(cache: CallLog, log: CallLog, keys: Keys) -> None:
+    """Copy the log's replies that the cache lacks, which may include a second reply to a key."""
+    keys = np.unique(keys)
+    present = np.sort(np.concatenate([np.empty(0, _ID), *map(_ids, cache.find(keys))]))
+    _copy((table.filter(~in_sorted(_ids(table), present)) for table in log.find(keys)), cache)
+
+
+def _ids(table: pa.Table) -> Keys:
+    """Each record's key and time, as one string."""
+    times = table["at"].cast(pa.int64()).to_numpy()
+    return np.asarray(np.rec.fromarrays([keys_of(table), times])).view(_ID)
+
+
+def _copy(tables: Iterable[pa.Table], destination: CallLog) -> None:
+    found = SCHEMA.empty_table()
+    for table in tables:
+        found = pa.concat_tables([found, table.filter(_IS_REPLY)])
+        if len(found) >= _SEGMENT_ROWS:
+            destination.append(_as_cached(found))
+            found = SCHEMA.empty_table()
+    if len(found):
+        destination.append(_as_cached(found))
+    destination.compact(_COMPACT_AT)
+
+
+def _as_cached(table: pa.Table) -> pa.Table:
+    for name, value in (("cost_usd", 0.0), ("cached", True)):
+        table = table.set_column(SCHEMA.names.index(name), name, pa.repeat(value, len(table)))
+    return table

@@ -1,0 +1,69 @@
+"""A sweep's output folder, locked for the length of a run."""
+
+import hashlib
+import os
+import re
+import socket
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from voirdire.errors import InputError
+from voirdire.store.json_files import read_json_file, write_json_file
+from voirdire.store.lock import lock_output
+from voirdire.store.storage import Storage, normalize_location
+
+_FILE = "store.json"
+
+
+def sweep_id(name: str, location: str) -> str:
+    """The sweep's name, made safe for URLs, plus a short hash of where its output goes."""
+    slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")[:40] or "sweep"
+    return f"{slug}-{hashlib.sha256(normalize_location(location).encode()).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class RunToken:
+    """A token that a run writes to its folder, by which each node checks that it shares it."""
+
+    folder: Storage
+    token: str
+
+    def verify(self) -> None:
+        if read_json_file(self.folder, _FILE).get("run") != self.token:
+            raise InputError(
+                f"{self.folder.location} is not shared with the node {socket.gethostname()}, so "
+                "results would be scattered. Give --out a volume that every node mounts, "
+                "or an s3:// or gs:// URL."
+            )
+
+
+@dataclass(frozen=True)
+class Output:
+    """An output folder whose lock this run holds."""
+
+    folder: Storage
+    run_token: RunToken
+    lost: threading.Event
+    """Set if another run has taken the folder over."""
+
+    def write_table(self, name: str, table: pa.Table, metadata: Mapping[str, str]) -> None:
+        """Replace the derived table `name`. It is one file, so a reader never sees half of it."""
+        sink = pa.BufferOutputStream()
+        pq.write_table(table.replace_schema_metadata(metadata), sink, compression="zstd")
+        self.folder.write(f"{name}/part-0.parquet", sink.getvalue().to_pybytes())
+
+
+@contextmanager
+def open_output(location: str | os.PathLike[str]) -> Iterator[Output]:
+    folder = Storage(location)
+    with lock_output(folder) as lost:
+        read_json_file(folder, _FILE)
+        run_token = RunToken(folder, uuid.uuid4().hex)
+        write_json_file(folder, _FILE, run=run_token.token)
+        yield Output(folder, run_token, lost)
