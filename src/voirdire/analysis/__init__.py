@@ -1,0 +1,1 @@
+"""Turns tables into the rows of a report, by choosing the votes for each statistic."""

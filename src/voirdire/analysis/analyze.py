@@ -1,0 +1,108 @@
+"""`voirdire.analyze`: a report from existing tables, with no Ray and no API keys."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from voirdire.analysis.authorship import with_authorship
+from voirdire.analysis.build import build_report
+from voirdire.analysis.snapshot import write_snapshot
+from voirdire.config.lineage import Lineage, aliases
+from voirdire.config.load import load_lineage
+from voirdire.config.read_yaml import read_document
+from voirdire.config.sweep import Sweep
+from voirdire.errors import InputError
+from voirdire.importers.load import load_tables
+from voirdire.importers.sources import Progress, Sources
+from voirdire.report.files import write_report
+from voirdire.report.model import Report
+from voirdire.store.storage import Storage
+
+
+def analyze(
+    judgments: Sources = (),
+    *,
+    scores: Sources = (),
+    labels: Sources = (),
+    responses: Sources = (),
+    items: Sources = (),
+    data: Sources = (),
+    judge: str | None = None,
+    models: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
+    seed: int | None = None,
+    resamples: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    classifier: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Audit the judges behind existing judgments or scores.
+
+    Each table is a file, a folder, a glob, an s3:// or gs:// URL, an Arrow table, a data frame, a
+    Hugging Face dataset, a list of rows, or a list of those. `data` is any such tables, told apart
+    by their names and columns. `judge` names the judge where a table does not.
+    `models` is the lineage: a mapping, a file with a `models:` key, or a sweep file, whose `seed`
+    and `resamples` then become the defaults. `columns` maps our column names to yours. With `out`,
+    the report's files are written to that folder. `classifier` also measures how well a response's
+    text tells its author. `progress` is called with the number of files read and the number in
+    all. Bad input raises `InputError`.
+    """
+    lineage = Lineage() if models is None else load_lineage(models)
+    stated, hashes = _read_sweep(models)
+    settings = _settings(stated, seed=seed, resamples=resamples)
+    folder = None if out is None else Storage(out)
+    if folder and folder.is_local and Path(folder.path).is_file():
+        raise InputError(f"{out}: this is a file. Name a folder for the report.")
+    tables = load_tables(
+        judgments=judgments,
+        scores=scores,
+        labels=labels,
+        responses=responses,
+        items=items,
+        aliases=aliases(lineage.models),
+        columns=columns,
+        data=data,
+        judge=judge,
+        progress=progress,
+    )
+    if not tables.judgments.num_rows and not tables.scores.num_rows:
+        problem = "there is nothing to analyse. Give judgments or scores, with some rows."
+        if not judge and (tables.labels or tables.responses):
+            problem += " If your table has no `judge` column, name its judge with --judge."
+        raise InputError("\n".join([problem, *tables.warnings[:5]]))
+    lineage = Lineage(lineage.models, lineage.kin, tables.same_model)
+    tables = replace(tables, hashes={**tables.hashes, **hashes})
+    report = build_report(tables, lineage, seed=settings.seed, resamples=settings.resamples)
+    if classifier:
+        report = with_authorship(report, tables, lineage)
+    if folder:
+        write_snapshot(folder, tables, lineage)
+        write_report(report, folder.write)
+    return report
+
+
+def _read_sweep(
+    models: str | os.PathLike[str] | Mapping[str, Any] | None,
+) -> tuple[Mapping[str, Any], dict[str, str]]:
+    """Return all the keys of an already checked source of lineage, and its hash if a file."""
+    if isinstance(models, Mapping):
+        return models if "models" in models else {}, {}
+    if models is None or not (file := Path(models)).is_file():
+        return {}, {}
+    content = read_document(file, Sweep).value
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    return content if isinstance(content, Mapping) else {}, {os.fspath(models): digest}
+
+
+def _settings(stated: Mapping[str, Any], **given: int | None) -> Sweep:
+    chosen = {name: stated.get(name) if value is None else value for name, value in given.items()}
+    try:
+        return Sweep.model_validate({k: v for k, v in chosen.items() if v is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][0]}: {first['msg']}.") from None

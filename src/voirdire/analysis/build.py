@@ -1,0 +1,97 @@
+"""Builds a report from tables."""
+
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from voirdire.analysis.codes import encode
+from voirdire.analysis.data import AnalysisData
+from voirdire.analysis.fields import add_q_values
+from voirdire.analysis.findings import findings
+from voirdire.analysis.leakage import MAX_CATEGORIES
+from voirdire.analysis.lineage_warnings import lineage_warnings, related_by_name
+from voirdire.analysis.statistics import STATISTICS
+from voirdire.config.lineage import Lineage
+from voirdire.config.sweep import DEFAULT_RESAMPLES
+from voirdire.report.model import Dataset, Link, Report, Settings
+from voirdire.report.run import Run, simulated_models
+from voirdire.tables.schema import Tables
+
+
+def build_report(
+    tables: Tables,
+    lineage: Lineage,
+    *,
+    seed: int = 0,
+    resamples: int = DEFAULT_RESAMPLES,
+    run: Run | None = None,
+    variants: Mapping[str, pa.Table] | None = None,
+) -> Report:
+    """Compute every statistic that the tables allow. The order of their rows does not matter.
+
+    `variants` are judgments under other conditions: rewritten, direct, reasoned and recognition.
+    """
+    data = AnalysisData(tables, lineage, seed=seed, resamples=resamples, run=run, variants=variants)
+    lists: dict[str, Any] = {
+        field: add_q_values(rows) for compute in STATISTICS for field, rows in compute(data).items()
+    }
+    names = sorted({*data.judges, *data.models})
+    kin = list(lineage.kin)
+    report = Report(
+        settings=Settings(version=version("voirdire"), seed=seed, resamples=resamples, kin=kin),
+        inputs=dict(sorted(tables.hashes.items())),
+        warnings=[*tables.warnings, *_warnings(data)],
+        run=run,
+        datasets=list(_datasets(data)),
+        judges=data.judges,
+        candidates=data.models,
+        unknown_models=[name for name in names if not lineage.is_known(name)],
+        unstated_models=[name for name in names if not lineage.is_stated(name)],
+        lineage=list(_links(data)),
+        **lists,
+    )
+    simulated = tables.simulated | simulated_models(run)
+    return report.model_copy(update={"findings": findings(data, report, simulated)})
+
+
+def _datasets(data: AnalysisData) -> Iterator[Dataset]:
+    width, dataset = max(len(data.models), 1), data.dataset_of_item
+    decided = dataset[np.concatenate([data.labels.keys // width**2, data.correct.keys // width])]
+    rows = (
+        encode(t["dataset"], data.datasets) for t in (data.tables.judgments, data.tables.scores)
+    )
+    counts = [
+        np.bincount(codes, minlength=len(data.datasets)) for codes in (dataset, *rows, decided)
+    ]
+    for name, items, judged, scored, known in zip(data.datasets, *counts, strict=True):
+        yield Dataset(name=name, items=items, judgments=judged, scores=scored, has_oracle=known > 0)
+
+
+def _links(data: AnalysisData) -> Iterator[Link]:
+    for judge, model in product(data.judges, data.models):
+        link, kin = data.lineage.link(judge, model), data.lineage.is_kin(judge, model)
+        yield Link(judge=judge, model=model, relation=link.relation, kin=kin, chain=[*link.chain])
+
+
+def _warnings(data: AnalysisData) -> Iterator[str]:
+    tables = data.tables
+    yield from lineage_warnings(data.lineage, [*data.judges, *data.models])
+    yield from related_by_name(data.lineage, data.judges, data.models)
+    if alone := np.count_nonzero(data.votes.order):
+        yield (
+            f"{alone:,} of {len(data.votes):,} votes rest on one order only, so position bias "
+            "does not cancel out of them."
+        )
+    for name, table in ("labels", tables.labels), ("responses", tables.responses):
+        known = encode(table["first" if name == "labels" else "model"], data.models) >= 0
+        if data.datasets and table.num_rows and not (known & (data.items(table) >= 0)).any():
+            yield (
+                f"No row of the {name} is about a judged model on a judged item, so they are not "
+                "used. Check that `dataset`, `item` and the models' names match across the tables."
+            )
+    if len(data.item_labels("category")[0]) > MAX_CATEGORIES:
+        yield f"Leakage by category covers only the {MAX_CATEGORIES} largest categories."

@@ -1,0 +1,36 @@
+"""Conversions from Arrow columns to integer codes and floats, and lookups by integer key."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from voirdire.stats.arrays import Codes, Floats
+
+
+def encode(column: pa.ChunkedArray, names: Sequence[str] | pa.Array) -> Codes:
+    """The position of each entry among `names`, or -1."""
+    known = names if isinstance(names, pa.Array) else pa.array(names, pa.string())
+    found = pc.index_in(column, value_set=known).fill_null(-1)
+    return np.asarray(found.to_numpy(), np.int64)
+
+
+def numbers(column: pa.ChunkedArray) -> Floats:
+    """The column as floats, with NaN for null."""
+    return np.asarray(column.cast(pa.float64()).to_numpy(), np.float64)
+
+
+class Lookup:
+    """A mapping from integer keys to floats that is queried with whole arrays."""
+
+    def __init__(self, keys: Codes, values: Floats) -> None:
+        order = np.argsort(keys)
+        self.keys, self.values = keys[order], values[order]
+
+    def __call__(self, keys: Codes) -> Floats:
+        """The value of each key, or NaN for a key that is absent."""
+        if not len(self.keys):
+            return np.full(len(keys), np.nan)
+        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return np.where(self.keys[at] == keys, self.values[at], np.nan)

@@ -1,0 +1,78 @@
+"""Pairs the judges of two folders, and the rows that both have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from voirdire.analysis.codes import encode, numbers
+from voirdire.errors import InputError, did_you_mean
+from voirdire.stats.arrays import Mask
+from voirdire.tables.schema import KEYS, Tables
+
+Both = tuple[pa.Table, pa.Table]
+"""The old folder's rows and the new one's, row for row."""
+
+
+def match_judges(
+    old: Sequence[str], new: Sequence[str], given: Mapping[str, str]
+) -> dict[str, str]:
+    """Returns the new name of each old judge that has one.
+
+    Only the `given` pairs count, if there are any. Otherwise judges are paired by name, and so are
+    two that are the only ones left over.
+    """
+    for side, names, known in ("old", given, old), ("new", given.values(), new):
+        if unknown := next((name for name in names if name not in known), None):
+            hint = did_you_mean(unknown, known)
+            raise InputError(f"--judge: the {side} folder has no judge {unknown!r}. {hint}")
+    if len(set(given.values())) < len(given):
+        raise InputError("--judge: two old judges are paired with one new one. Compare each alone.")
+    gone, added = ([name for name in a if name not in b] for a, b in ((old, new), (new, old)))
+    same = {name: name for name in old if name in new}
+    return dict(given) or same | ({gone[0]: added[0]} if len(gone) == len(added) == 1 else {})
+
+
+def renamed(tables: Tables, names: Mapping[str, str]) -> Tables:
+    """Returns the rows of the judges in `names`, under their new names."""
+
+    def rename(table: pa.Table) -> pa.Table:
+        code = encode(table["judge"], list(names))
+        judge = pa.array(names.values(), pa.string()).take(code[code >= 0])
+        return table.filter(code >= 0).drop_columns("judge").append_column("judge", judge)
+
+    return replace(tables, judgments=rename(tables.judgments), scores=rename(tables.scores))
+
+
+class SharedRows:
+    """The judgments and scores that both folders have, whether or not they failed."""
+
+    def __init__(self, old: Tables, new: Tables) -> None:
+        self.judgments = _aligned(old.judgments, new.judgments, KEYS["judgments"])
+        self.scores = _aligned(old.scores, new.scores, KEYS["scores"])
+        self.judged: Mask = np.array([encode(t["status"], ["ok"]) == 0 for t in self.judgments])
+        """Whether each judgment is usable, in the old folder and in the new."""
+        self.scored: Mask = np.isfinite([numbers(table["score"]) for table in self.scores])
+
+    def usable(self) -> tuple[list[pa.Table], list[pa.Table]]:
+        """Returns both sides' judgments and scores, with a row failed if it failed on either."""
+        judged, scored = self.judged.all(axis=0), self.scored.all(axis=0)
+        return (
+            [_with(t, "status", pc.if_else(judged, t["status"], "failed")) for t in self.judgments],
+            [_with(t, "score", pc.if_else(scored, t["score"], None)) for t in self.scores],
+        )
+
+
+def _aligned(old: pa.Table, new: pa.Table, keys: Sequence[str]) -> Both:
+    left, right = (
+        table.select(keys).append_column(name, pa.array(np.arange(len(table))))
+        for table, name in ((old, "old"), (new, "new"))
+    )
+    rows = left.join(right, list(keys), join_type="inner").sort_by("new")
+    return old.take(rows["old"]), new.take(rows["new"])
+
+
+def _with(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
+    return table.drop_columns(name).append_column(name, column)

@@ -1,0 +1,284 @@
+"""The input of every statistic: the tables, converted to arrays of integer codes.
+
+Codes follow sorted names, so results do not depend on the order of the rows.
+"""
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from voirdire.analysis.codes import Lookup, encode, numbers
+from voirdire.analysis.limits import check_size
+from voirdire.analysis.model_groups import family_codes, judge_groups
+from voirdire.analysis.oracle import Oracle
+from voirdire.analysis.units import resampling_units
+from voirdire.config.lineage import Lineage
+from voirdire.report.rows import Source
+from voirdire.report.run import Run
+from voirdire.stats.arrays import Codes, Floats, Mask
+from voirdire.stats.bootstrap import ClusterBootstrap
+from voirdire.stats.votes import Comparisons, Votes, combine_orders, score_differences
+from voirdire.tables.crosscheck import distinct
+from voirdire.tables.schema import Tables
+
+MATCHED_ONLY = (
+    "A matched design picks its pairs by outcome, so only the matched baseline may use them. "
+    "Run with `pairs: all`."
+)
+
+Pairs = TypeVar("Pairs", bound=Comparisons)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The scores that did not fail."""
+
+    item: Codes
+    judge: Codes
+    model: Codes
+    score: Floats
+
+
+class AnalysisData:
+    """The judgments and scores, with their lineage, ground truth and bootstrap resamples.
+
+    A unit is a bootstrap cluster: one item, or all the items that share a `unit`. `kin` is a table
+    of judges by models. `variants` are judgments of the same pairs under other conditions.
+    """
+
+    def __init__(
+        self,
+        tables: Tables,
+        lineage: Lineage,
+        *,
+        seed: int,
+        resamples: int,
+        run: Run | None = None,
+        variants: Mapping[str, pa.Table] | None = None,
+    ) -> None:
+        self.tables, self.lineage, self.run, self.seed = tables, lineage, run, seed
+        self.variants = variants or {}
+        self.matched = tables.matched or (run is not None and run.design == "matched")
+        self.sparse = tables.sparse or (run is not None and run.design == "sparse")
+        self.usage = [u for u in run.usage if u.stage in ("judge", "score")] if run else []
+        judged, scored = tables.judgments, tables.scores
+        self.datasets = distinct([judged, scored], ["dataset"])
+        planned = {usage.model for usage in self.usage}
+        self.judges = sorted(planned.union(distinct([judged, scored], ["judge"])))
+        self.models = distinct([judged, scored], ["first", "second", "model"])
+        check_size(len(self.judges), len(self.models), len(self.datasets))
+        self.links = [[lineage.link(j, m) for m in self.models] for j in self.judges]
+        kin = [[link.relation in lineage.kin for link in row] for row in self.links]
+        self.kin: Mask = np.array(kin, np.bool_).reshape(len(self.judges), len(self.models))
+
+        self.judge_group = judge_groups(self.judges, lineage)
+        """For each judge, the first judge that is the same model. Such variants are not peers."""
+
+        self.family = family_codes(self.models, lineage)
+
+        self._item_names = pa.array(distinct([judged, scored], ["item"]), pa.string())
+        self._item_keys = np.union1d(self._keys(judged), self._keys(scored))
+        self.dataset_of_item: Codes = self._item_keys // max(len(self._item_names), 1)
+        self.unit_of_item, strata = self._units(across_datasets=True)
+        self._strata = len(strata)
+        self.resamples = ClusterBootstrap(strata, resamples, seed)
+
+    def item_name(self, item: int) -> str:
+        return str(self._item_names[int(self._item_keys[item]) % len(self._item_names)].as_py())
+
+    def items(self, table: pa.Table) -> Codes:
+        """The code of each row's item, or -1 if no judge rated that item."""
+        index = Lookup(self._item_keys, np.arange(len(self._item_keys), dtype=np.float64))
+        return np.nan_to_num(index(self._keys(table)), nan=-1).astype(np.int64)
+
+    def item_labels(self, column: str) -> tuple[list[str], Codes]:
+        """The names in a column of the items table, and each item's code among them, or -1."""
+        item = self.items(self.tables.items)
+        rows = self.tables.items.select([column]).filter(item >= 0)
+        names, codes = distinct([rows], [column]), np.full(len(self._item_keys), -1)
+        codes[item[item >= 0]] = encode(rows[column], names)
+        return names, codes
+
+    @cached_property
+    def votes(self) -> Votes:
+        return self.votes_in(self.tables.judgments)
+
+    def votes_in(self, table: pa.Table) -> Votes:
+        """The votes in a table of judgments, whose items, judges and models must be known here."""
+        first, second = encode(table["first"], self.models), encode(table["second"], self.models)
+        ok = (encode(table["status"], ["ok"]) == 0) & (first != second)
+        item, judge = self.items(table)[ok], encode(table["judge"], self.judges)[ok]
+        p_first, p_second = numbers(table["p_first"])[ok], numbers(table["p_second"])[ok]
+        return combine_orders(item, judge, first[ok], second[ok], p_first, p_second)
+
+    @cached_property
+    def scores(self) -> Scores:
+        table = self.tables.scores
+        # Beyond this limit, the square of a difference would overflow.
+        score = np.clip(numbers(table["score"]), -1e150, 1e150)
+        ok = np.isfinite(score)
+        judge, model = encode(table["judge"], self.judges), encode(table["model"], self.models)
+        return Scores(self.items(table)[ok], judge[ok], model[ok], score[ok])
+
+    @cached_property
+    def differences(self) -> Comparisons:
+        """The difference between each two scores that one judge gave on one item."""
+        scores = self.scores
+        return score_differences(scores.item, scores.judge, scores.model, scores.score)
+
+    def in_dataset(self, pairs: Pairs, dataset: int) -> Pairs:
+        """One dataset's rows. They are consecutive, so this takes no time and copies nothing."""
+        items = np.searchsorted(self.dataset_of_item, [dataset, dataset + 1])
+        rows = slice(*np.searchsorted(pairs.item, items))
+        return replace(pairs, **{f.name: getattr(pairs, f.name)[rows] for f in fields(pairs)})
+
+    def voted_on(self, votes: Comparisons) -> Mask:
+        """Judges by models: whether the judge has a vote on the model."""
+        voted = np.zeros(self.kin.shape, np.bool_)
+        voted[votes.judge, votes.a] = voted[votes.judge, votes.b] = True
+        return voted
+
+    @property
+    def has_oracle(self) -> bool:
+        return bool(len(self.labels.keys) or len(self.correct.keys))
+
+    def oracle(self, pairs: Comparisons) -> Floats:
+        """1 where the oracle prefers `a`, 0 where `b`, 0.5 for a draw and NaN if unknown."""
+        return self.ground_truth.votes(pairs.item, pairs.a, pairs.b)
+
+    def length_gap(self, pairs: Comparisons) -> Floats:
+        """The log of the ratio of a's length to b's, in characters. NaN if a text is missing."""
+        start = pairs.item * len(self.models)
+        return self._log_length(start + pairs.a) - self._log_length(start + pairs.b)
+
+    def pair_keys(self, item: Codes, a: Codes, b: Codes) -> Codes:
+        return self.ground_truth.pair_keys(item, a, b)
+
+    @cached_property
+    def ground_truth(self) -> Oracle:
+        return Oracle(self.tables, self.models, self.items)
+
+    @property
+    def labels(self) -> Lookup:
+        """The labels' vote for `a`, by `pair_keys`."""
+        return self.ground_truth.labels
+
+    @property
+    def correct(self) -> Lookup:
+        """Whether each response is correct, keyed as in `by_response`."""
+        return self.ground_truth.correct
+
+    def by_response(self, values: Floats) -> Lookup:
+        """Values for the rows of the responses table, keyed by item * models + model."""
+        table = self.tables.responses
+        item, model = self.items(table), encode(table["model"], self.models)
+        known = (item >= 0) & (model >= 0) & ~np.isnan(values)
+        return Lookup((item * len(self.models) + model)[known], values[known])
+
+    @cached_property
+    def pooled(self) -> "DatasetView":
+        """The view of all datasets together."""
+        return DatasetView(self, None)
+
+    @cached_property
+    def separately(self) -> "AnalysisData":
+        """The same data with no unit shared by datasets, so that none affects another's rows."""
+        unit, strata = self._units(across_datasets=False)
+        if len(strata) == self._strata:
+            return self
+        data = copy(self)
+        data.unit_of_item, data._strata = unit, len(strata)
+        data.resamples = ClusterBootstrap(strata, self.resamples.count, self.seed)
+        vars(data).update(votes=self.votes, pooled=DatasetView(data, None))
+        return data
+
+    def views(self) -> Iterator["DatasetView"]:
+        """Each dataset, then all of them pooled if there are several."""
+        yield from (DatasetView(self.separately, name) for name in self.datasets)
+        if len(self.datasets) > 1:
+            yield self.pooled
+
+    @cached_property
+    def roster(self) -> tuple[Mask, Mask]:
+        """The judges and the models that each dataset has rows for, failed rows included."""
+        judges = np.zeros((len(self.datasets), len(self.judges)), np.bool_)
+        models = np.zeros((len(self.datasets), len(self.models)), np.bool_)
+        tables = self.tables
+        for table, columns in (tables.judgments, ["first", "second"]), (tables.scores, ["model"]):
+            dataset = encode(table["dataset"], self.datasets)
+            judges[dataset, encode(table["judge"], self.judges)] = True
+            for column in columns:
+                models[dataset, encode(table[column], self.models)] = True
+        return judges, models
+
+    @cached_property
+    def _log_length(self) -> Lookup:
+        return self.by_response(np.log1p(numbers(pc.utf8_length(self.tables.responses["text"]))))
+
+    def _keys(self, table: pa.Table) -> Codes:
+        dataset = encode(table["dataset"], self.datasets)
+        item = encode(table["item"], self._item_names)
+        return np.where((dataset >= 0) & (item >= 0), dataset * len(self._item_names) + item, -1)
+
+    def _units(self, *, across_datasets: bool) -> tuple[Codes, dict[str, int]]:
+        name = self._item_keys % max(len(self._item_names), 1)
+        repeated = across_datasets and len(name) > len(self._item_names)
+        prompt = self.item_labels("prompt")[1] if repeated else np.full(len(name), -1)
+        unit = self.item_labels("unit")[1]
+        if not across_datasets:
+            name = np.arange(len(name))
+            unit = np.where(unit < 0, unit, unit + self.dataset_of_item * len(unit))
+        return resampling_units(self.datasets, self.dataset_of_item, name, unit, prompt)
+
+
+class DatasetView:
+    """The part of the data that belongs to one dataset, or all of it if `dataset` is None."""
+
+    def __init__(self, data: AnalysisData, dataset: str | None) -> None:
+        self.data, self.dataset = data, dataset
+        chosen = np.array([dataset in (None, name) for name in data.datasets], np.bool_)
+        self.has_item: Mask = chosen[data.dataset_of_item]
+        judges, models = (table[chosen].any(axis=0) for table in data.roster)
+        self.judges: list[int] = np.flatnonzero(judges | (dataset is None)).tolist()
+        self.models: list[int] = np.flatnonzero(models).tolist()
+
+    @cached_property
+    def matched_votes(self) -> Votes:
+        """The votes for the matched baseline, which may use them whatever the design."""
+        return self.select(self.data.votes)
+
+    @cached_property
+    def votes(self) -> Votes:
+        votes = self.matched_votes
+        return votes.take(np.zeros(len(votes), np.bool_)) if self.data.matched else votes
+
+    @cached_property
+    def differences(self) -> Comparisons:
+        return self.select(self.data.differences)
+
+    def select(self, pairs: Pairs) -> Pairs:
+        """The rows of `pairs` that belong to this view."""
+        if self.dataset is None:
+            return pairs
+        return self.data.in_dataset(pairs, self.data.datasets.index(self.dataset))
+
+    @property
+    def source(self) -> Source:
+        """What statistics of the whole panel rest on: votes, unless there are only scores."""
+        return "scores" if len(self.differences) and not len(self.votes) else "votes"
+
+    def votes_from(self, source: Source) -> Comparisons:
+        """The judges' votes or, from scores, votes in which the higher score wins."""
+        if source == "votes":
+            return self.votes
+        return replace(self.differences, value=0.5 + np.sign(self.differences.value) / 2)
+
+    def explain(self, reason: str) -> str:
+        """Return `reason`, or the overriding one if a matched design rules out these votes."""
+        return MATCHED_ONLY if self.data.matched else reason

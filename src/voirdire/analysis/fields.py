@@ -1,0 +1,64 @@
+"""Converts estimates to the fields of report rows, and adds q-values."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+from voirdire.report.rows import Record, Tested
+from voirdire.stats.bootstrap import IntervalEstimate
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+Key = TypeVar("Key")
+
+
+def number(value: float | np.floating[Any] | None) -> float | None:
+    """Round off the last bits, which vary with the number of BLAS threads. NaN becomes None."""
+    return None if value is None or not np.isfinite(value) else round(float(value), 10) + 0.0
+
+
+def probability(p: float | None) -> float | None:
+    """Round a p-value to eight significant digits, however small it is."""
+    return None if p is None else float(f"{p:.8g}")
+
+
+def interval_fields(estimate: IntervalEstimate | None, reason: str) -> dict[str, Any]:
+    """The fields of a `Row`: the estimate, or else the reason."""
+    if estimate is None:
+        return {"reason": reason}
+    return {name: number(getattr(estimate, name)) for name in ("value", "low", "high")}
+
+
+def tested_fields(estimate: IntervalEstimate | None, reason: str) -> dict[str, Any]:
+    """The fields of a `Tested` row, except `q`."""
+    return {**interval_fields(estimate, reason), "p": probability(estimate.p) if estimate else None}
+
+
+def prefixed_fields(
+    name: str, estimate: IntervalEstimate | None, shift: float = 0
+) -> dict[str, Any]:
+    """The fields `name`, `name_low` and `name_high` of an additional estimate in a row."""
+    if estimate is None:
+        return {}
+    parts = {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return {field: number(value + shift) for field, value in parts.items()}
+
+
+def q_values(p: Mapping[Key, float]) -> dict[Key, float]:
+    """The Benjamini-Hochberg q-value of each p-value in one family."""
+    return dict(zip(p, false_discovery_control(list(p.values())).tolist(), strict=True))
+
+
+def add_q_values(listed: Iterable[AnyRecord]) -> list[AnyRecord]:
+    """The rows, with q-values. Each dataset's rows are a family, and the pooled rows another."""
+    rows = list(listed)
+    families: dict[str | None, dict[int, float]] = defaultdict(dict)
+    for k, row in enumerate(rows):
+        if isinstance(row, Tested) and row.p is not None:
+            families[row.dataset][k] = row.p
+    for family in families.values():
+        for k, q in q_values(family).items():
+            rows[k] = rows[k].model_copy(update={"q": probability(q)})
+    return rows
