@@ -1,0 +1,1 @@
+"""The path that every call takes, with its rate limits, budget, retries and storage."""

@@ -1,0 +1,153 @@
+"""A stage: a set of calls to make, and how their replies become a table."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from voirdire.providers.call import CHARS_PER_TOKEN, Failure, Prompt, Reply, Target
+from voirdire.store.call_log import KEY_BYTES, Keys, Record, record
+
+ParsedReply = tuple[float | str | None, ...]
+Rows = NDArray[np.intp]
+"""Row numbers of a stage."""
+
+_CHAT_TEMPLATE_TOKENS = 64
+"""An allowance for the tokens that a server's chat template adds to a prompt."""
+
+
+class Stage(ABC):
+    """
+    One step of a sweep, with one call for each row.
+
+    Rows are called in order, so any prefix of them should be a fair sample. Prompts are made on
+    demand and never kept. A stage is pickled once for all workers: keep texts in Arrow arrays.
+    """
+
+    name: str
+    targets: Sequence[Target]
+    target_of: NDArray[np.int32]
+    """For each row, its index in `targets`."""
+    rows: pa.Table
+    """The columns that identify each row, `dataset` and `item` among them."""
+    fields: ClassVar[Mapping[str, type[float] | type[str]]]
+    """The columns that `parse` adds."""
+    cacheable: ClassVar[bool] = True
+
+    @abstractmethod
+    def prompt(self, row: int) -> Prompt: ...
+
+    @abstractmethod
+    def parse(self, row: int, reply: Reply) -> ParsedReply | str:
+        """Read an `ok` or `truncated` reply into a value for each field, or a failure status."""
+
+    def protocol(self, target_index: int) -> str | None:
+        """The protocol by which this target gives its verdict, for the report."""
+        return None
+
+    def read(self, row: int, reply: Reply) -> tuple[str, ParsedReply]:
+        """The row's status and values, given any reply. The values are null unless it is `ok`."""
+        parsed = self.parse(row, reply) if reply.status in ("ok", "truncated") else reply.status
+        return (parsed, (None,) * len(self.fields)) if isinstance(parsed, str) else ("ok", parsed)
+
+    def sample(self, row: int) -> int:
+        """A number that separates rows with identical requests, when each needs its own reply."""
+        return 0
+
+
+@dataclass(frozen=True)
+class CallPlan:
+    """A stage, with each row's call key, prompt length and maximum cost."""
+
+    stage: Stage
+    keys: Keys
+    chars: NDArray[np.int32]
+    max_cost_usd: NDArray[np.float64]
+    """The most that each call can cost: no tokenizer makes more than one token per byte."""
+    earlier_rows: Rows
+    earlier_keys: Keys
+    """The keys that `earlier_rows` had under lower output caps. Whole replies to them are kept."""
+    retry_before: int = 0
+    """An unusable reply from before this time, in microseconds, does not answer its row."""
+    retried: frozenset[int] = frozenset()
+    """The rows that have such a reply, once the log has been read."""
+
+    @classmethod
+    def of(cls, stage: Stage, retry_before: int = 0) -> "CallPlan":
+        digests = [
+            [replace(target, max_tokens=cap).digest() for cap in target.earlier_caps]
+            for target in stage.targets
+        ]
+        current = [target.digest() for target in stage.targets]
+        count = len(stage.target_of)
+        keys, earlier_keys = bytearray(), bytearray()
+        chars, size = np.empty(count, np.int32), np.empty(count, np.int32)
+        last, measured = None, _measure("")
+        for row, target in enumerate(stage.target_of.tolist()):
+            if (prompt := stage.prompt(row)) != last:
+                last, measured = prompt, _measure(prompt)
+            digest, chars[row], size[row] = measured
+            call = b"%b%d" % (digest, stage.sample(row))
+            keys += hashlib.sha256(current[target] + call).digest()[:KEY_BYTES]
+            for settings in digests[target]:
+                earlier_keys += hashlib.sha256(settings + call).digest()[:KEY_BYTES]
+        earlier_counts = np.array(list(map(len, digests)), np.intp)[stage.target_of]
+        return cls(
+            stage,
+            np.frombuffer(bytes(keys), f"S{KEY_BYTES}"),
+            chars,
+            _max_costs(stage, size),
+            np.repeat(np.arange(count), earlier_counts),
+            np.frombuffer(bytes(earlier_keys), f"S{KEY_BYTES}"),
+            retry_before,
+        )
+
+    def all_keys(self) -> Keys:
+        """The key of each row, followed by the earlier keys."""
+        return np.concatenate([self.keys, self.earlier_keys])
+
+    def target(self, row: int) -> Target:
+        return self.stage.targets[int(self.stage.target_of[row])]
+
+    def record(self, row: int, result: Reply | Failure) -> Record:
+        """The call log's record of an attempt at this row."""
+        return record(self.key(row), self.stage.name, self.target(row).model, result)
+
+    def key(self, row: int) -> bytes:
+        # Indexing a NumPy string would drop trailing zero bytes.
+        return self.keys[row : row + 1].tobytes()
+
+    def exceeds_context(self) -> NDArray[np.bool_]:
+        """The rows whose prompts would not fit their model's stated context."""
+        limits = np.array([target.context_tokens or np.inf for target in self.stage.targets])
+        return self.chars / CHARS_PER_TOKEN >= limits[self.stage.target_of]
+
+    def first_of_each_key(self, rows: Rows) -> Rows:
+        """Those of `rows` that must be sent, given that identical requests share one call."""
+        return rows[np.sort(np.unique(self.keys[rows], return_index=True)[1])]
+
+
+def _measure(prompt: Prompt) -> tuple[bytes, int, int]:
+    """A prompt's hash, its length in characters, and the most tokens that it can have."""
+    if isinstance(prompt, str):
+        encoded = prompt.encode()
+        return hashlib.sha256(encoded).digest(), len(prompt), len(encoded) + _CHAT_TEMPLATE_TOKENS
+    # No UTF-8 text has the byte 0xFF, so no conversation shares a key with a plain prompt.
+    encoded = b"\xff" + orjson.dumps(list(map(tuple, prompt)))
+    chars = sum(len(message.content) for message in prompt)
+    return hashlib.sha256(encoded).digest(), chars, len(encoded) + _CHAT_TEMPLATE_TOKENS
+
+
+def _max_costs(stage: Stage, input_tokens: NDArray[np.int32]) -> NDArray[np.float64]:
+    """The most that each row can cost, given its input tokens."""
+    costs = np.zeros(len(input_tokens))
+    for index, target in enumerate(stage.targets):
+        rows = stage.target_of == index
+        costs[rows] = target.max_cost(input_tokens[rows], target.max_tokens)
+    return costs

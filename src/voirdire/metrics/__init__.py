@@ -1,0 +1,1 @@
+"""The live status of sweeps, and the Prometheus metrics made from it."""

@@ -1,0 +1,105 @@
+"""The messages that runs and the service send to the sweep registry."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from voirdire.engine.progress import Progress
+
+if TYPE_CHECKING:
+    from voirdire.report.model import Report
+
+Statistic = Literal["kin_effect", "pls", "self_preference"]
+
+ESTIMATE_LABELS: dict[Statistic, tuple[str, ...]] = {
+    "kin_effect": ("judge",),
+    "pls": ("judge_i", "judge_j", "student_i", "student_j"),
+    "self_preference": ("judge", "model"),
+}
+MAX_ESTIMATES = 100
+"""The most series for one statistic in one sweep. The estimates furthest from zero are kept."""
+SERVICE_BOUNDS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
+
+
+class Estimate(NamedTuple):
+    """One statistic of a report, with the label values of its metric."""
+
+    statistic: Statistic
+    labels: tuple[str, ...]
+    bounds: dict[str, float]
+    """Holds `value`, and `low` and `high` if there is a confidence interval."""
+
+
+@dataclass(frozen=True)
+class ReportSummary:
+    """A report's JSON and the figures that become metrics, so the registry never parses one."""
+
+    json: bytes
+    estimates: list[Estimate]
+    verdicts: dict[str, str]
+    grades: dict[str, str | None]
+
+    @classmethod
+    def of(cls, report: "Report") -> "ReportSummary":
+        verdicts: dict[str, str] = {row.judge: row.verdict for row in report.findings}
+        grades: dict[str, str | None] = {row.judge: row.grade for row in report.findings}
+        return cls(report.model_dump_json().encode(), list(_estimates(report)), verdicts, grades)
+
+
+@dataclass(frozen=True)
+class StatusUpdate:
+    """A run's whole status. A restarted registry needs only the latest update."""
+
+    progress: Progress
+    revision: str
+    """Changes with each new run and each new report."""
+    summary: ReportSummary | None = None
+    """None when the registry is expected to have this revision's report already."""
+
+
+@dataclass
+class RequestStats:
+    """The requests that one replica of the service has answered since it last reported."""
+
+    statuses: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """Counts by route and HTTP status."""
+    latency_counts: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """Counts by route and bucket of SERVICE_BOUNDS_S."""
+    latency_sums: dict[str, float] = field(default_factory=dict)
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        self.statuses[route, status] += 1
+        # Requests that are refused at once would make an overloaded service look fast.
+        if not 400 <= status < 500:
+            self.latency_counts[route, sum(seconds > bound for bound in SERVICE_BOUNDS_S)] += 1
+            self.latency_sums[route] = self.latency_sums.get(route, 0.0) + seconds
+
+    def clear(self) -> None:
+        for totals in self.statuses, self.latency_counts, self.latency_sums:
+            totals.clear()
+
+    def add(self, other: "RequestStats") -> None:
+        self.statuses.update(other.statuses)
+        self.latency_counts.update(other.latency_counts)
+        for route, seconds in other.latency_sums.items():
+            self.latency_sums[route] = self.latency_sums.get(route, 0.0) + seconds
+
+
+class Spend(NamedTuple):
+    """What live checks have spent, and their budget."""
+
+    spent_usd: float
+    budget_usd: float | None
+
+
+def _estimates(report: "Report") -> Iterator[Estimate]:
+    for statistic, labels in ESTIMATE_LABELS.items():
+        pooled = [
+            row for row in report.overall(getattr(report, statistic)) if row.value is not None
+        ]
+        rows = [row for row in pooled if getattr(row, "ties", "half") == "half"]
+        for row in heapq.nlargest(MAX_ESTIMATES, rows, key=lambda row: abs(row.value)):
+            bounds = row.model_dump(include={"value", "low", "high"}, exclude_none=True)
+            yield Estimate(statistic, tuple(getattr(row, name) for name in labels), bounds)
