@@ -1,0 +1,1 @@
+"""Pairwise judging: choosing the pairs, building the prompts and parsing the verdicts."""

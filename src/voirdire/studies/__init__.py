@@ -1,0 +1,1 @@
+"""The stages around pairwise judging: writing, answering, oracles, scoring and counterfactuals."""
