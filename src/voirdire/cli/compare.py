@@ -1,0 +1,90 @@
+"""`voirdire compare`: what changed between two output folders."""
+
+import json
+from typing import Annotated
+
+import typer
+
+import voirdire
+from voirdire.cli import terminal
+from voirdire.cli.fail_on import fail
+from voirdire.cli.summary.layout import estimate, print_line, print_table
+from voirdire.errors import InputError
+from voirdire.report.comparison import Comparison, parse_gates
+from voirdire.report.formatting import listing, percent
+
+_MAX_CHANGES = 14
+
+
+def compare(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A folder from `run` or `analyze`.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The folder to compare with it.")],
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The folder for the comparison. Default: NEW."),
+    ] = None,
+    judge: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Compare only these two judges; may be repeated."),
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GATE",
+            help="Exit with 3 on `drift`, `worse`, `changed=0.1` or `version`; may be repeated.",
+        ),
+    ] = None,
+) -> None:
+    """Show which verdicts and figures changed between two folders, and whether that is drift."""
+    parse_gates(fail_on or ())
+    found = voirdire.compare(old, new, judges=dict(map(_pair, judge or ())), out=out or new)
+    print_line(found.headline, "bold")
+    if found.simulated:
+        print_line(f"The replies of {listing(found.simulated)} are simulated.")
+    for warning in found.warnings:
+        terminal.warn(warning)
+    _print_tables(found)
+    terminal.out.print(
+        terminal.printable(f"\nThe full comparison is in {out or new}/comparison.html"),
+        soft_wrap=True,
+    )
+    fail(found.tripped(fail_on or ()))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    old, equals, new = text.partition("=")
+    if not old or (equals and not new):
+        raise InputError(f"--judge {text!r}: write it as OLD=NEW, or as the name that both use.")
+    return old, new or old
+
+
+def _print_tables(found: Comparison) -> None:
+    print_table(
+        f"Verdicts that changed on {found.items:,} items, in % [95% CI]",
+        ["judge", "kind"],
+        ["changed", "compared", "requests that differ"],
+        [
+            [row.judge, row.source, estimate(row), f"{row.n:,}", percent(row.other_requests, 0)]
+            for row in found.verdicts
+        ],
+    )
+    print_table(
+        "Settings and served versions that differ",
+        ["judge", "setting", "old", "new"],
+        [],
+        [
+            [s.judge, s.setting, *(json.dumps(v)[:60] for v in (s.old, s.new))]
+            for s in found.settings
+        ],
+    )
+    tested = [row for row in found.reported if row.q is not None]
+    print_table(
+        "Paired changes, in points; the last column marks those beyond chance",
+        ["judge", "measure"],
+        ["old", "new", "change [95% CI]", ""],
+        [
+            [r.judge, r.name, r.shown(r.before), r.shown(r.after), r.change, r.outcome]
+            for r in sorted(tested, key=lambda row: not row.drift)
+        ],
+        _MAX_CHANGES,
+    )

@@ -1,0 +1,30 @@
+"""`voirdire export`: writes a report's tables as CSV or Parquet files."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from voirdire.cli.terminal import out, printable
+
+Format = Literal["csv", "parquet"]
+
+
+def export(
+    report: Annotated[Path, typer.Argument(help="A report.json, or the folder that holds one.")],
+    folder: Annotated[
+        Path | None,
+        typer.Option("--out", help="Where to write.", show_default="tables/ beside the report"),
+    ] = None,
+    file_format: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="The kind of file.")
+    ] = "csv",
+) -> None:
+    """Write each of a report's tables to a CSV or Parquet file."""
+    from voirdire.report.export import export_report
+    from voirdire.report.files import read_report
+    from voirdire.store.storage import Storage
+
+    folder = folder or (report if report.is_dir() else report.parent) / "tables"
+    written = export_report(read_report(report), Storage(folder).write, file_format)
+    out.print(printable(f"Wrote {written} tables to {folder}."), soft_wrap=True)

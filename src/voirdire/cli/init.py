@@ -1,0 +1,191 @@
+"""`voirdire init`: a starter sweep file, with a lineage to fill in."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from voirdire.cli.load_progress import load_progress
+from voirdire.cli.options import Columns, DataFiles, Judge, column_mapping
+from voirdire.cli.starter_lineage import lineage_lines, scalar, scalar_or_list
+from voirdire.cli.terminal import out, printable, warn
+from voirdire.config.json_schema import schema_text
+from voirdire.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from voirdire.tables.schema import TableName, Tables
+
+_SCHEMA_FILE = "sweep.schema.json"
+_MAX_NOTES = 10
+_DATASET_COLUMNS = ("dataset", "item", "prompt", "messages", "model", "text")
+
+_TOP = f"""\
+# yaml-language-server: $schema={_SCHEMA_FILE}
+# Paths are relative to this file. Keys stay in the environment variables named here.
+name: sweep
+
+# A pool is one account at one endpoint. Set rpm and tpm to your account's limits.
+pools:
+  openai: {{api: openai, api_key_env: OPENAI_API_KEY, rpm: 500, tpm: 30000}}
+  anthropic: {{api: anthropic, api_key_env: ANTHROPIC_API_KEY, rpm: 50}}
+  gemini: {{api: gemini, api_key_env: GEMINI_API_KEY, rpm: 150}}
+  local: {{api: openai, base_url: "http://127.0.0.1:8080/v1", max_concurrency: 4}}
+
+# Say where each model comes from.
+#   family:      its maker's line of models, such as gpt
+#   series:      its generation within the family, such as gpt-4
+#   base:        the model whose weights it started from, or a list for a merge
+#   trained_on:  the models whose outputs it was trained on, which only you can know
+#   aliases:     its other names in your data, annotators' names among them
+# A line marked "proposed" counts only once you remove the # before it.
+# A model with no facts counts as unrelated to the others, and the report warns of it.
+models:
+"""
+_EXAMPLE = """\
+  luna: {pool: openai, id: gpt-6-luna, family: gpt, series: gpt-6}
+  flash: {pool: gemini, id: gemini-3.5-flash-lite, family: gemini}
+  student-a: {base: mistral-7b, trained_on: [luna]}
+  student-b: {base: mistral-7b, trained_on: [flash]}
+
+# The models under audit. The candidates are the models that have responses,
+# and any with a pool that you list as `candidates`, to have them answer.
+judges: [luna, flash]
+"""
+_NO_JUDGES = """
+# The models that `voirdire run` is to call. Each needs a `pool` above,
+# and an `id` if the provider has another name for it. `analyze` needs none.
+judges: []
+"""
+_BOTTOM = """
+pairs: all          # or: sparse, leakage, matched, {baseline: MODEL}
+protocol: logprobs  # or: text, reasoned
+# budget_usd: 50    # a model with no listed price needs `price: {input: X, output: Y}`
+"""
+
+Files = list[str] | None
+
+
+def init(
+    data: DataFiles = None,
+    judgments: Annotated[Files, typer.Option(metavar="F", help="A judgments table.")] = None,
+    scores: Annotated[Files, typer.Option(metavar="F", help="A scores table.")] = None,
+    labels: Annotated[Files, typer.Option(metavar="F", help="A labels table.")] = None,
+    responses: Annotated[Files, typer.Option(metavar="F", help="A responses table.")] = None,
+    items: Annotated[Files, typer.Option(metavar="F", help="An items table.")] = None,
+    judge: Judge = None,
+    column: Columns = None,
+    model_cards: Annotated[
+        bool, typer.Option("--model-cards", help="Propose `base` from Hugging Face's model cards.")
+    ] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="Accept every proposal.")] = False,
+    path: Annotated[Path, typer.Option("--out", help="The file to write.")] = Path("sweep.yaml"),
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Write a starter sweep file, with a lineage to fill in for the models in your data."""
+    # Arrow is slow to import, and `voirdire --help` should not wait for it.
+    from voirdire.importers.loader import TableLoader
+    from voirdire.importers.model_cards import bases_from_cards
+    from voirdire.tables.schema import DEFAULT_DATASET, REQUIRED
+
+    if os.path.isdir(path):
+        path /= "sweep.yaml"
+    if os.path.exists(path) and not force:
+        raise InputError(f"{path} exists. Choose another file with --out, or add --force.")
+    files = judgments, scores, labels, responses, items
+    given: dict[str, Files] = dict(zip(REQUIRED, files, strict=True))
+    columns = column_mapping(column)
+    with load_progress() as progress:
+        loader = TableLoader({}, judge, progress=progress, keep_texts=False)
+        loader.add_dataset(given | {"data": data}, DEFAULT_DATASET, columns)
+        tables = loader.tables()
+    for note in tables.warnings[:_MAX_NOTES]:
+        warn(note)
+    if len(tables.warnings) > _MAX_NOTES:
+        warn(f"The report will list {len(tables.warnings) - _MAX_NOTES:,} more such notes.")
+    judges, models = _models(tables)
+    cards = bases_from_cards(models) if model_cards else {}
+    if model_cards and not cards:
+        warn("No model card names a base. Only names of the form owner/model are looked up.")
+    lineage = "".join(lineage_lines(models, judges, cards, accept)) + _NO_JUDGES
+    datasets = "".join(_datasets(loader.paths, columns, tables, path.parent))
+    _write(path, _TOP + (lineage if models else _EXAMPLE) + datasets + _BOTTOM)
+    if judges:
+        # A lone table is named in the command, which shows how its file was understood.
+        sources: Mapping[Any, Files] = (
+            loader.paths if len(loader.paths) == 1 else {**given, "": data}
+        )
+        options = {**sources, "judge": [judge] if judge else None, "column": column}
+        todo = f"Check the lineage of its {len(models)} models"
+        command = ["analyze", *_arguments(options), "--models", str(path), "--out", "report"]
+    else:
+        todo, command = "Fill in its models, judges and datasets", ["plan", str(path)]
+    wrote = f"Wrote {path}, and {_SCHEMA_FILE} for your editor."
+    out.print(
+        printable(f"{wrote}\n{todo}, then run:\n  voirdire {shlex.join(command)}"), soft_wrap=True
+    )
+
+
+def _models(tables: Tables) -> tuple[list[str], list[str]]:
+    """Return the judges, and all models with the judges first. A variant gives way to its model."""
+    from voirdire.tables.crosscheck import distinct
+    from voirdire.tables.schema import MODEL_COLUMNS
+
+    def named(sources: list[pa.Table], columns: Iterable[str]) -> list[str]:
+        return sorted({tables.same_model.get(name, name) for name in distinct(sources, columns)})
+
+    rated = [tables.judgments, tables.scores]
+    judges = named(rated, ["judge"])
+    # A model that nobody judged has no part in the report.
+    others = named(
+        [*(rated if judges else [tables.labels, tables.responses]), tables.items], MODEL_COLUMNS
+    )
+    return judges, list(dict.fromkeys([*judges, *others]))
+
+
+def _datasets(
+    paths: Mapping[TableName, list[str]], columns: Mapping[str, str], tables: Tables, folder: Path
+) -> Iterator[str]:
+    """Yield the `datasets` section: the user's files if they make a dataset, or an example."""
+    files = {kind: paths[kind] for kind in ("items", "responses", "labels") if kind in paths}
+    if tables.responses and "responses" not in files:
+        files["responses"] = next(iter(paths.values()))
+    example = "datasets:\n  main: {items: items.jsonl, responses: responses.jsonl}\n"
+    yield "\n# Each is a file, a folder or a glob, or a list of them.\n"
+    if not paths:
+        yield example
+    elif tables.items and files:
+        yield "datasets:\n  main:\n"
+        for kind, sources in files.items():
+            yield f"    {kind}: {scalar_or_list([_relative(each, folder) for each in sources])}\n"
+        if mapped := [
+            f"{ours}: {scalar(columns[ours])}" for ours in columns if ours in _DATASET_COLUMNS
+        ]:
+            yield f"    columns: {{{', '.join(mapped)}}}\n"
+    else:
+        yield "".join(f"# {line}" for line in example.splitlines(keepends=True))
+
+
+def _relative(source: str, folder: Path) -> str:
+    return source if "://" in source else os.path.relpath(os.path.expanduser(source), folder)
+
+
+def _arguments(options: Mapping[str, Files]) -> Iterator[str]:
+    for name, values in options.items():
+        for value in values or ():
+            yield from (f"--{name}", value) if name else (value,)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        path.with_name(_SCHEMA_FILE).write_text(schema_text(), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be written: {error.strerror}.") from None

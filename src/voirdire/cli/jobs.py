@@ -1,0 +1,103 @@
+"""`voirdire submit`, `status` and `cancel`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from voirdire.cli import terminal
+from voirdire.cli.options import SweepFile
+from voirdire.errors import InputError, VoirdireError
+
+if TYPE_CHECKING:
+    from voirdire.cluster.jobs import Job
+
+_LOG_LINES = 25
+_EXIT_CODES = {"incomplete": 1, "cancelled": 1, "refused": 2}
+
+Dashboard = Annotated[
+    str,
+    typer.Option(
+        "--address",
+        metavar="URL",
+        envvar="RAY_API_SERVER_ADDRESS",
+        help="The cluster's dashboard. Its token is read from RAY_AUTH_TOKEN.",
+    ),
+]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait until the job ends.")]
+_LOCAL = "http://127.0.0.1:8265"
+_ID_HELP = "A job's id, or a sweep's id for its newest job."
+
+
+def submit(
+    sweep: SweepFile,
+    out: Annotated[
+        str,
+        typer.Option(metavar="DIR", help="An s3:// or gs:// URL, or a path that all nodes mount."),
+    ],
+    address: Dashboard = _LOCAL,
+    wait: Wait = False,
+) -> None:
+    """Send a sweep and its input files to a cluster, and print the job's id. Repeat to resume."""
+    from voirdire.cluster.jobs import Jobs
+    from voirdire.pipeline.inputs import SweepInputs
+
+    inputs = SweepInputs.read(sweep)
+    job = Jobs(address).submit(inputs, out)
+    terminal.out.print(job.id, soft_wrap=True)
+    terminal.err.print(f"Follow it with: voirdire status {job.id}", soft_wrap=True)
+    if wait:
+        status(job.id, address, wait=True)
+
+
+def status(
+    job_id: Annotated[str | None, typer.Argument(metavar="ID", help=_ID_HELP)] = None,
+    address: Dashboard = _LOCAL,
+    wait: Wait = False,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Bring the report back to this folder.")
+    ] = None,
+) -> None:
+    """Show how a submitted sweep is going, or list them all."""
+    from voirdire.cluster.jobs import Jobs
+    from voirdire.report.files import write_report
+    from voirdire.store.storage import Storage
+
+    if job_id is None and (wait or out):
+        raise InputError("--wait and --out need a job's id. `voirdire status` alone lists them.")
+    jobs = Jobs(address)
+    if job_id is None:
+        for job in (found := jobs.all()):
+            _print_job(job)
+        if not found:
+            terminal.out.print("No sweeps have been submitted.")
+        return
+    job = jobs.wait(jobs.find(job_id)) if wait else jobs.find(job_id)
+    tail = jobs.log(job).splitlines()[-_LOG_LINES:]
+    terminal.err.print(terminal.printable("\n".join(tail)), style="dim", soft_wrap=True)
+    _print_job(job)
+    if out and job.state != "refused":
+        if job.is_live:
+            raise InputError("the job has not ended, so it has no report yet. Add --wait.")
+        if job.crash:
+            raise VoirdireError("the job ended before it could write its report.")
+        write_report(jobs.report(job), Storage(out).write)
+        terminal.out.print(terminal.printable(f"The full report is in {out}"), soft_wrap=True)
+    raise typer.Exit(_EXIT_CODES.get(job.state, 0))
+
+
+def cancel(
+    job_id: Annotated[str, typer.Argument(metavar="ID", help=_ID_HELP)],
+    address: Dashboard = _LOCAL,
+) -> None:
+    """Stop a submitted sweep once its replies in flight are stored. Submit again to resume."""
+    from voirdire.cluster.jobs import Jobs
+
+    jobs = Jobs(address)
+    _print_job(jobs.cancel(jobs.find(job_id)))
+
+
+def _print_job(job: "Job") -> None:
+    terminal.out.print(terminal.printable(f"{job.id}  {job.state}  {job.out}"), soft_wrap=True)
+    if job.crash:
+        advice = f"Its stored replies are kept. To resume, submit it again with --out {job.out}"
+        terminal.err.print(terminal.printable(f"{job.crash} {advice}"), soft_wrap=True)

@@ -1,0 +1,67 @@
+"""What `voirdire run --pilot` prints."""
+
+from collections.abc import Iterator
+
+from voirdire.cli import terminal
+from voirdire.cli.transcript import print_transcripts
+from voirdire.config.sweep import Sweep
+from voirdire.pipeline.transcripts import Selection, Transcript, read_transcripts
+from voirdire.report.formatting import count, dollars, percent, points
+from voirdire.report.run import Pilot, Run
+
+_EXAMPLES, _MOST_EXAMPLES = 4, 8
+
+
+def print_pilot(run: Run, pilot: Pilot, out: str) -> None:
+    lines = [f"Pilot of {pilot.items:,} of {count(pilot.of_items, 'item')}"]
+    if pilot.usable is not None:
+        lines.append(f"  usable replies: {percent(pilot.usable)}")
+    for each in run.usage:
+        statuses = ", ".join(f"{n:,} {status}" for status, n in each.statuses.items())
+        simulated = " (simulated)" * each.simulated
+        lines.append(f"  {each.model}{simulated}, {each.stage}: {statuses or 'no calls'}")
+    _print(lines)
+    print_transcripts(_examples(run, out), requests=False)
+    _print(["", "The whole sweep, projected from these calls", *_projection(run, pilot)])
+    _print([f"note: {note}" for note in run.notes])
+
+
+def _examples(run: Run, out: str) -> list[Transcript]:
+    """The first few rows of the audit, with each judge's first among them."""
+    called = [each for each in run.usage if each.stage in ("judge", "score") and each.statuses]
+    each_has = max(1, _EXAMPLES // max(1, len(called)))
+    selections = (Selection(stage=each.stage, judge=each.model) for each in called[:_MOST_EXAMPLES])
+    return [row for each in selections for row in read_transcripts(out, each, each_has)[0]]
+
+
+def _projection(run: Run, pilot: Pilot) -> list[str]:
+    cost = "unknown, since a model has no price"
+    if pilot.cost_left_usd is not None:
+        whole, spent = dollars(run.spent_usd + pilot.cost_left_usd), dollars(run.spent_usd)
+        cost = f"{whole}, of which {spent} is spent"
+    lines = [
+        f"calls left: {pilot.calls_left:,}",
+        f"cost: {cost}",
+        f"time left: {_time(run, pilot)}",
+    ]
+    return [f"  {line}" for line in (*lines, *_detectable(pilot))]
+
+
+def _time(run: Run, pilot: Pilot) -> str:
+    if pilot.seconds_left is not None:
+        return terminal.duration(max(pilot.seconds_left, 1))
+    uses_batches = any(p.mode == "batch" for p in Sweep.model_validate(run.config).pools.values())
+    return "up to a day for each stage, in batches" if uses_batches else "not measured"
+
+
+def _detectable(pilot: Pilot) -> Iterator[str]:
+    if effects := [f"{j} {points(each, signed=False)}" for j, each in pilot.detectable.items()]:
+        yield f"smallest detectable kin effect: {', '.join(effects)} points"
+    if pilot.detectable_tilt:
+        yield f"smallest detectable tilt: {points(pilot.detectable_tilt, signed=False)} points"
+    elif not effects:
+        yield "smallest detectable effect: none with this design. `voirdire plan` says what to add"
+
+
+def _print(lines: list[str]) -> None:
+    terminal.out.print(terminal.printable("\n".join(lines)), soft_wrap=True)

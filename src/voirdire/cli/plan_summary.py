@@ -1,0 +1,132 @@
+"""What `voirdire plan` prints."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from rich import box
+from rich.table import Table
+
+from voirdire.analysis.forecast import TASTE_SDS, forecast
+from voirdire.cli.terminal import duration, out
+from voirdire.config.prices import ListedPrice
+from voirdire.config.sweep import Sweep
+from voirdire.pipeline.cost_estimate import CostEstimate
+from voirdire.pipeline.inputs import SweepInputs
+from voirdire.providers.call import Target
+from voirdire.report.formatting import count, dollars, points, printable
+from voirdire.studies import answering, item_writing
+
+_Number = TypeVar("_Number", int, float)
+
+
+def print_plan(estimate: CostEstimate, inputs: SweepInputs) -> None:
+    counts = {"judgments": estimate.judgments, "scores": estimate.scores}
+    rated = " and ".join(f"{number:,} {what}" for what, number in counts.items() if number)
+    calls = sum(load.calls for load in estimate.loads)
+    _section(f"{rated or 'Nothing to judge'}; {calls:,} calls to make.", _savings(estimate))
+    out.print(_table(estimate))
+    _section("", [*_cost(estimate), *_time(estimate, inputs.sweep)])
+    targets = {load.target.model: load.target for load in estimate.loads}
+    _section("\nPrices, in US dollars per million tokens", map(_price, targets.values()), "  ")
+    conflicts = list(_conflicts(inputs))
+    _section("\nConflicts of interest" + ("" if conflicts else ": none"), conflicts, "  ")
+    if estimate.cells:
+        _section("\nWhat it can conclude", _conclusions(estimate, inputs), "  ")
+
+
+def _section(heading: str, lines: Iterable[str], indent: str = "") -> None:
+    if heading:
+        out.print(heading, style="bold")
+    for line in lines:
+        out.print(indent + printable(line), soft_wrap=True)
+
+
+def _savings(estimate: CostEstimate) -> Iterator[str]:
+    if estimate.skipped:
+        yield f"{estimate.skipped:,} more are skipped, because a response is missing."
+    if (total := estimate.of_all_pairs) and estimate.judgments < total:
+        saved = 1 - estimate.judgments / total
+        yield f"This design saves {saved:.0%} of the {total:,} judgments for all pairs."
+
+
+def _table(estimate: CostEstimate) -> Table:
+    table = Table("stage", "model", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("calls", "input tokens", "output tokens", "cost"):
+        table.add_column(heading, justify="right", overflow="fold")
+    for load in estimate.loads:
+        names = (load.stage, load.target.model)
+        counts = (count(load.calls), count(load.input_tokens), _range(load.output_tokens, count))
+        cost = _range(load.cost_range(), _usd) if load.target.price else "no price"
+        mark = "~" if load.assumed and load.calls else ""
+        table.add_row(*map(printable, names), *(mark + text for text in counts), cost)
+    return table
+
+
+def _cost(estimate: CostEstimate) -> Iterator[str]:
+    loads = [load for load in estimate.loads if load.calls]
+    if any(load.assumed for load in loads):
+        yield (
+            "~ Estimated, because these prompts hold texts that are yet to be written. It assumes "
+            f"that none fails, and {item_writing.LIKELY_TOKENS} tokens an item and "
+            f"{answering.LIKELY_TOKENS} a response, or the model's cap if that is lower."
+        )
+    unpriced = sorted({load.target.model for load in loads if not load.target.price})
+    lacking = f", without the models that have no price: {', '.join(unpriced)}" if unpriced else ""
+    cost = _range(estimate.cost_range(), _usd)
+    if thinking := sorted({x.target.model for x in loads if len(set(x.output_per_call)) > 1}):
+        yield f"Cost: {cost}{lacking}."
+        yield (
+            f"That is a range because {', '.join(thinking)} may think, from not at all up to the "
+            "output cap. `voirdire run --pilot 10` measures it."
+        )
+    else:
+        yield f"Cost: about {cost} if every reply fills its cap{lacking}."
+    modes = {load.target.pool.mode for load in loads} if estimate.cost_usd else set()
+    if "live" in modes:
+        in_batches = _range(estimate.cost_range("batch"), _usd)
+        yield f"With `mode: batch` on every pool, if each has a batch API: {in_batches}."
+    if "batch" in modes:
+        yield f"With every pool live: {_range(estimate.cost_range('live'), _usd)}."
+
+
+def _time(estimate: CostEstimate, sweep: Sweep) -> Iterator[str]:
+    if estimate.seconds:
+        yield f"Time: at least {duration(max(estimate.seconds, 1))}, at the stated limits."
+    if stages := estimate.batch_stages:
+        yield f"Time for batches: up to a day{f' for each of {stages} stages' * (stages > 1)}."
+        if sweep.stop_when or sweep.target_width:
+            yield "The stopping rule adds to that: each of its checkpoints waits for a batch."
+    elif not estimate.seconds:
+        yield "Time: not known, because no pool states a rate limit."
+
+
+def _price(target: Target) -> str:
+    if not (price := target.price):
+        return f"{target.model}: not known. State its `price` to count it."
+    source = price.source if isinstance(price, ListedPrice) else "stated in the sweep file"
+    tier = f", times {target.tier_factor:g} for its service tier" * (target.tier_factor != 1)
+    return f"{target.model}: {price.input:g} in, {price.output:g} out{tier} ({source})"
+
+
+def _conflicts(inputs: SweepInputs) -> Iterator[str]:
+    for judge in inputs.sweep.judges:
+        for candidate in inputs.candidates:
+            if inputs.lineage.is_kin(judge, candidate):
+                link = inputs.lineage.link(judge, candidate)
+                yield f"{judge} on {candidate} ({link.relation}): {'; '.join(link.chain)}"
+
+
+def _conclusions(estimate: CostEstimate, inputs: SweepInputs) -> Iterator[str]:
+    yield from forecast(estimate.cells, inputs.lineage, estimate.labelled_items).lines()
+    every = forecast(estimate.cells_of_all_pairs, inputs.lineage, estimate.labelled_items)
+    if every.detectable:
+        usual, large = (points(every.detectable[sd], signed=False) for sd in TASTE_SDS)
+        yield f"With `pairs: all` it would detect about {usual} points, or {large}."
+
+
+def _usd(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else dollars(amount)
+
+
+def _range(ends: tuple[_Number, _Number], show: Callable[[_Number], str]) -> str:
+    return " to ".join(dict.fromkeys(map(show, ends)))

@@ -1,0 +1,77 @@
+"""The `voirdire run` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from voirdire.cli import terminal
+from voirdire.cli.fail_on import FailOn, enforce_gates
+from voirdire.cli.options import RayAddress, SweepFile
+from voirdire.cli.summary import print_summary
+from voirdire.report.model import Report
+
+if TYPE_CHECKING:
+    from voirdire.pipeline.run import RunOptions
+
+_METRICS_HELP = "Serve Prometheus metrics here, on loopback. The default is 9471, if it is free."
+_PILOT_HELP = "Run only the first N items, into the same folder, and project the whole sweep."
+_RETRY_HELP = "Call again where a row is unparsed, truncated, refused, blocked or too long."
+_CANCEL_HELP = "Cancel the folder's open batches, keep what they finished, and make no calls."
+
+
+def run(
+    sweep: SweepFile,
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="The folder, or s3:// or gs:// URL, for all output.")
+    ],
+    address: RayAddress = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(metavar="PORT", min=1, max=65535, help=_METRICS_HELP)
+    ] = None,
+    fail_on: FailOn = None,
+    pilot: Annotated[int | None, typer.Option(metavar="N", min=1, help=_PILOT_HELP)] = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help=_RETRY_HELP)] = False,
+    cancel_batches: Annotated[bool, typer.Option("--cancel-batches", help=_CANCEL_HELP)] = False,
+) -> None:
+    """Run a sweep and report on its judges. The same command resumes it."""
+    from voirdire.pipeline.run import RunOptions
+
+    options = RunOptions(pilot, retry_failed, cancel_batches)
+    report = run_with_progress(sweep, out, address, metrics_port, options)
+    if report.run and report.run.pilot:
+        from voirdire.cli.pilot import print_pilot
+
+        print_pilot(report.run, report.run.pilot, out)
+        if report.run.next_step:
+            terminal.warn(f"The pilot is incomplete. {report.run.next_step}")
+            raise typer.Exit(terminal.INCOMPLETE)
+        terminal.out.print("\nRun it without --pilot for the rest. These calls are not paid again.")
+        return
+    print_summary(report)
+    finish_run(report, out)
+    enforce_gates(report, fail_on)
+
+
+def run_with_progress(
+    sweep: Path,
+    out: str,
+    address: str | None = None,
+    metrics_port: int | None = None,
+    options: "RunOptions | None" = None,
+) -> Report:
+    from voirdire.cli.progress import show_progress
+    from voirdire.cluster.run import run_inputs
+    from voirdire.pipeline.inputs import SweepInputs
+
+    inputs = SweepInputs.read(sweep)
+    with show_progress() as display:
+        return run_inputs(inputs, out, address, display, metrics_port, terminal.warn, options)
+
+
+def finish_run(report: Report, out: str) -> None:
+    """Say where the report is, and exit with 1 if the sweep is unfinished."""
+    terminal.out.print(terminal.printable(f"\nThe full report is in {out}"), soft_wrap=True)
+    if report.run and report.run.state != "complete":
+        terminal.warn(f"The sweep is incomplete. {report.run.next_step}")
+        raise typer.Exit(terminal.INCOMPLETE)

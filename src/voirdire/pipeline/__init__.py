@@ -1,0 +1,1 @@
+"""Loading, pricing and running a sweep."""

@@ -1,0 +1,166 @@
+"""Estimates a sweep's calls, cost and duration without sending anything."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from voirdire.analysis.design_warnings import Cell, design_warnings
+from voirdire.engine.rate_limiter import HEADROOM
+from voirdire.engine.target_settings import TargetSettings
+from voirdire.judging.item_responses import ItemResponses
+from voirdire.judging.judgment_plan import JudgmentPlan, plan_pairs
+from voirdire.judging.stage import JudgeStage
+from voirdire.pipeline.dry_run import DryRun, StageCost
+from voirdire.pipeline.inputs import SweepInputs
+from voirdire.pipeline.pipeline import Pipeline
+from voirdire.store.call_log import CallLog
+from voirdire.store.storage import Storage
+from voirdire.studies.scoring import ScoreStage
+from voirdire.tables.keys import item_keys
+
+_ONLY_THE_BASELINE = (
+    "`pairs: matched` picks pairs by outcome, so they give only the matched baseline: no kin "
+    "effect, finding, leakage score or leaderboard."
+)
+_SAVING_UNKNOWN = (
+    "The oracle has not run yet, so all pairs are priced: the matched design costs at most "
+    "that. To see its saving first, run the sweep with `judges: []`, then plan again with --out."
+)
+_ONLY_SCORES = (
+    "Scores give kin effects and self-bias. Win rates, leakage scores and the matched baseline "
+    "need pairs: use `rating: both`."
+)
+
+
+@dataclass
+class CostEstimate:
+    """What a sweep has still to do."""
+
+    loads: list[StageCost]
+    judgments: int = 0
+    skipped: int = 0
+    scores: int = 0
+    of_all_pairs: int | None = None
+    """The judgments that `pairs: all` would make, if the sweep has another design."""
+    cells: dict[Cell, int] = field(default_factory=dict)
+    """The items for each judge and pair. Empty if the design cannot give a finding."""
+    cells_of_all_pairs: dict[Cell, int] = field(default_factory=dict)
+    labelled_items: int = 0
+    """The items for which an oracle will say which response is better."""
+    warnings: list[str] = field(default_factory=list)
+
+    def cost_range(self, mode: str | None = None) -> tuple[float, float]:
+        """Return the low and high cost as configured, or with every pool in `mode`."""
+        ranges = [load.cost_range(mode) for load in self.loads]
+        return sum(low for low, _ in ranges), sum(high for _, high in ranges)
+
+    @property
+    def cost_usd(self) -> float:
+        """The cost if every reply fills its cap."""
+        return self.cost_range()[1]
+
+    @property
+    def batch_stages(self) -> int:
+        """The number of stages that must wait for a batch."""
+        return len({x.stage for x in self.loads if x.calls and x.target.pool.mode == "batch"})
+
+    @property
+    def seconds(self) -> float | None:
+        """The least time that the stated limits allow for live calls, or None with no limits."""
+        by_stage: defaultdict[str, list[StageCost]] = defaultdict(list)
+        for load in self.loads:
+            if load.target.pool.mode == "live":
+                by_stage[load.stage].append(load)
+        return sum(max(_quota_seconds(loads)) for loads in by_stage.values()) or None
+
+
+def estimate_cost(inputs: SweepInputs, out: Storage | None = None) -> CostEstimate:
+    """Estimate the calls whose replies are in neither `out` nor the sweep's cache."""
+    sweep, settings = inputs.sweep, TargetSettings(out, inputs.sweep, inputs.roles())
+    logs = [CallLog(each) for each in (out, Storage(sweep.cache) if sweep.cache else None) if each]
+    pipeline, dry_run = Pipeline(inputs, settings.roles), DryRun(logs, settings)
+    estimate = CostEstimate(dry_run.loads)
+    for stage, on_result in pipeline.steps():
+        on_result(dry_run.run(stage))
+        if sweep.pairs == "matched" and dry_run.unfinished & {"answer", "panel"}:
+            pipeline.inputs = _with_all_pairs(inputs)
+        if isinstance(stage, JudgeStage) and stage.name == "judge":
+            estimate.judgments, estimate.skipped = len(stage.pairs), stage.pairs.skipped
+            if pipeline.inputs is inputs:
+                _add_design(estimate, inputs, stage.pairs, stage.item_responses)
+            else:
+                estimate.warnings += [_ONLY_THE_BASELINE, _SAVING_UNKNOWN]
+        if isinstance(stage, ScoreStage):
+            estimate.scores = len(stage.rows)
+        if isinstance(stage, ScoreStage) and sweep.rating == "scores":
+            pairs = plan_pairs(sweep, stage.item_responses, inputs.lineage, sweep.judges)
+            _add_design(estimate, inputs, pairs, stage.item_responses)
+            estimate.warnings.append(_ONLY_SCORES)
+    estimate.warnings = [
+        *pipeline.tables.warnings,
+        *estimate.warnings,
+        *_warnings(estimate, inputs),
+    ]
+    return estimate
+
+
+def _with_all_pairs(inputs: SweepInputs) -> SweepInputs:
+    return replace(inputs, sweep=inputs.sweep.model_copy(update={"pairs": "all"}))
+
+
+def _add_design(
+    estimate: CostEstimate, inputs: SweepInputs, pairs: JudgmentPlan, responses: ItemResponses
+) -> None:
+    sweep = inputs.sweep
+    if sweep.pairs != "all":
+        every = plan_pairs(_with_all_pairs(inputs).sweep, responses, inputs.lineage, sweep.judges)
+        estimate.of_all_pairs = len(every)
+        estimate.cells_of_all_pairs = _cells(every, responses.candidates, sweep.judges)
+    if sweep.pairs == "matched":
+        estimate.warnings.append(_ONLY_THE_BASELINE)
+        return
+    estimate.cells = _cells(pairs, responses.candidates, sweep.judges)
+    estimate.labelled_items = _labelled_items(inputs, responses)
+    has_oracle = bool(estimate.labelled_items) or sweep.rating == "scores"
+    estimate.warnings += design_warnings(estimate.cells, inputs.lineage, has_oracle)
+
+
+def _cells(pairs: JudgmentPlan, names: Sequence[str], judges: Sequence[str]) -> dict[Cell, int]:
+    items = np.zeros((len(judges), len(names), len(names)), int)
+    np.add.at(items, (pairs.judge, pairs.first, pairs.second), 1)
+    planned = np.argwhere(np.triu(items))
+    return {(judges[j], names[a], names[b]): int(items[j, a, b]) for j, a, b in planned}
+
+
+def _labelled_items(inputs: SweepInputs, responses: ItemResponses) -> int:
+    tables, oracles = inputs.tables, inputs.oracles
+    marked = tables.responses.filter(tables.responses["correct"].is_valid())
+    labelled = {*item_keys(tables.labels), *item_keys(marked)}
+    graded = {*oracles.matches, *oracles.panels, *oracles.tests}
+    return sum(key in labelled or key[0] in graded for key in item_keys(responses.items))
+
+
+def _warnings(estimate: CostEstimate, inputs: SweepInputs) -> Iterator[str]:
+    if unknown := [name for name in inputs.candidates if not inputs.lineage.is_known(name)]:
+        yield f"These candidates are not in `models`, so are kin to no judge: {', '.join(unknown)}."
+    budget = inputs.sweep.budget_usd
+    if budget is not None and estimate.cost_usd > budget:
+        yield (
+            f"The budget of ${budget:g} may cover only part of this sweep. If so it stops on a "
+            "random sample of the items, the same for every judge and stage."
+        )
+
+
+def _quota_seconds(loads: Sequence[StageCost]) -> Iterator[float]:
+    quotas: defaultdict[tuple[str, str], list[StageCost]] = defaultdict(list)
+    for load in loads:
+        target = load.target
+        quotas[target.pool_name, "" if target.pool.shared_limits else target.id].append(load)
+    for sharing in quotas.values():
+        pool, calls = sharing[0].target.pool, sum(load.calls for load in sharing)
+        tokens = sum(x.input_tokens + x.calls * x.target.tpm_output_tokens for x in sharing)
+        yield calls / (HEADROOM * pool.rpm) * 60 if pool.rpm else 0.0
+        yield tokens / (HEADROOM * pool.tpm) * 60 if pool.tpm else 0.0
+        yield (calls - 1) // pool.rpd * 86_400.0 if pool.rpd else 0.0

@@ -1,0 +1,107 @@
+"""Counts the calls and tokens that stages still need, without making any."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from voirdire.engine.adjustments import THINKING_TOKENS
+from voirdire.engine.stage import CallPlan, Rows, Stage
+from voirdire.engine.stage_results import StageResults
+from voirdire.engine.target_settings import TargetSettings
+from voirdire.providers.billing import BATCH_DISCOUNT
+from voirdire.providers.call import CHARS_PER_TOKEN, Target
+from voirdire.providers.thinking_models import may_think
+from voirdire.store.call_log import CallLog, Keys
+from voirdire.studies.generation import TextStage
+
+_VERDICT_TOKENS = {"logprobs": 1, "text": 16}
+_BRIEF_REPLY_TOKENS = 200
+"""The low estimate for a reply that is more than a verdict, from a model that may think."""
+
+
+@dataclass(frozen=True)
+class StageCost:
+    """The calls that one stage has still to make to one model."""
+
+    stage: str
+    target: Target
+    calls: int
+    input_tokens: int
+    output_per_call: tuple[int, int]
+    """A low and a high estimate. Both are the output cap, unless the model may think."""
+    assumed: bool = False
+    """Whether its prompts depend on replies that do not exist yet."""
+
+    @property
+    def output_tokens(self) -> tuple[int, int]:
+        low, high = self.output_per_call
+        return self.calls * low, self.calls * high
+
+    def cost_range(self, mode: str | None = None) -> tuple[float, float]:
+        """Return the low and high cost in its pool's mode, or in `mode`. Unpriced calls are 0."""
+        is_batch = (mode or self.target.pool.mode) == "batch"
+        # A batch has its own discount, which a service tier does not add to.
+        factor = BATCH_DISCOUNT / self.target.tier_factor if is_batch else 1
+        low, high = (factor * self.target.cost(self.input_tokens, n) for n in self.output_tokens)
+        return low, high
+
+
+class DryRun:
+    """Runs stages without calls. It uses stored replies, and placeholders for missing texts."""
+
+    def __init__(self, logs: Sequence[CallLog], settings: TargetSettings) -> None:
+        self._logs, self._settings = logs, settings
+        self._counted: list[Keys] = []
+        self.loads: list[StageCost] = []
+        self.unfinished: set[str] = set()
+        """The stages so far that have calls to make."""
+
+    def run(self, stage: Stage) -> pa.Table:
+        """Add the stage's loads, and return the table from which later stages are planned."""
+        calls = CallPlan.of(stage)
+        results = StageResults(calls)
+        for log in self._logs:
+            for records in log.find(results.ordered_keys):
+                results.add_records(records)
+        unanswered = results.unanswered()
+        self._add_loads(calls, calls.first_of_each_key(unanswered))
+        if len(unanswered):
+            self.unfinished.add(stage.name)
+        table = results.table()
+        return (
+            _with_placeholders(stage, table, unanswered) if isinstance(stage, TextStage) else table
+        )
+
+    def _add_loads(self, calls: CallPlan, rows: Rows) -> None:
+        stage = calls.stage
+        for keys in self._counted:
+            rows = rows[~np.isin(calls.keys[rows], keys)]
+        self._counted.append(calls.keys[rows])
+        sources = {"write", "answer", *(["rewrite"] if stage.name.startswith("rewritten") else [])}
+        assumed = bool(self.unfinished & sources)
+        for index, target in enumerate(stage.targets):
+            chars = calls.chars[rows[stage.target_of[rows] == index]]
+            tokens = int(chars.sum(dtype=np.int64)) // CHARS_PER_TOKEN
+            output = self._output_per_call(stage, index)
+            self.loads.append(StageCost(stage.name, target, len(chars), tokens, output, assumed))
+
+    def _output_per_call(self, stage: Stage, index: int) -> tuple[int, int]:
+        target = stage.targets[index]
+        setting, cap = self._settings.of(stage.name, target.model), target.max_tokens
+        was_raised = cap > setting.base.max_tokens and cap >= THINKING_TOKENS
+        if not (was_raised or may_think(target)):
+            return cap, cap
+        low = min(cap, _VERDICT_TOKENS.get(stage.protocol(index) or "", _BRIEF_REPLY_TOKENS))
+        # Until preflight has run, it may yet raise the cap to make room for thinking.
+        return low, cap if setting.is_settled else setting.stated_cap or max(cap, THINKING_TOKENS)
+
+
+def _with_placeholders(stage: TextStage, table: pa.Table, unanswered: Rows) -> pa.Table:
+    texts = [f"{stage.name} {i}".ljust(stage.likely_chars(i), "x") for i in unanswered.tolist()]
+    column = pa.array(texts, pa.large_string())
+    placeholders = stage.rows.take(unanswered).append_column("text", column)
+    final = table.filter(pc.not_equal(table["status"], "error"))
+    return pa.concat_tables([final.select(placeholders.column_names), placeholders])

@@ -1,0 +1,200 @@
+"""Everything that a sweep needs from the user, read and checked before anything is started."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from voirdire.analysis.limits import check_size
+from voirdire.config.lineage import Lineage
+from voirdire.config.load import check_sweep, load_sweep
+from voirdire.config.sweep import Protocol, Sweep
+from voirdire.errors import InputError
+from voirdire.judging.item_responses import ItemResponses
+from voirdire.judging.judges import Judges
+from voirdire.judging.judgment_plan import JudgmentPlan, kin_matrix, plan_pairs
+from voirdire.judging.matched_design import matched_pairs
+from voirdire.judging.stage import JudgeStage
+from voirdire.judging.template import Template
+from voirdire.pipeline.datasets import load_sweep_datasets
+from voirdire.pipeline.item_check import check_items, fields_used
+from voirdire.providers.account import api_key
+from voirdire.providers.call import Target
+from voirdire.studies import answering, item_writing, rewriting
+from voirdire.studies.config_warnings import config_warnings
+from voirdire.studies.oracles import Oracles
+from voirdire.tables.crosscheck import distinct
+from voirdire.tables.schema import Tables
+
+ARMS: dict[str, Protocol] = {"direct": "text", "reasoned": "reasoned"}
+"""The two arms of the reasoning counterfactual, each with its protocol."""
+
+
+@dataclass(frozen=True)
+class SweepInputs:
+    sweep: Sweep
+    tables: Tables
+    """The tables as the user supplied them."""
+    lineage: Lineage
+    judges: Judges
+    answer_template: Template
+    """What a candidate is sent."""
+    oracles: Oracles = field(default_factory=Oracles)
+
+    @classmethod
+    def read(cls, source: Sweep | str | os.PathLike[str]) -> "SweepInputs":
+        sweep = source if isinstance(source, Sweep) else load_sweep(source)
+        check_sweep(sweep)
+        if not sweep.judges and not answering.answerers(sweep):
+            raise InputError(f"{sweep.source}: judges: there are none. List the models to audit.")
+        if not sweep.datasets:
+            raise InputError(f"{sweep.source}: datasets: there are none. Add one, with its files.")
+        tables, oracles = load_sweep_datasets(sweep)
+        inputs = replace(cls.of(sweep, tables), oracles=oracles)
+        try:
+            datasets = distinct([tables.items], ["dataset"])
+            check_size(len(sweep.judges), len(inputs.candidates), len(datasets))
+            if fields := inputs._all_fields():
+                check_items(inputs.planned_tables(), fields)
+        except InputError as error:
+            raise InputError(f"{sweep.source}: {error}") from None
+        inputs._check_design()
+        warnings = (*tables.warnings, *config_warnings(sweep, inputs.lineage, inputs.candidates))
+        return replace(inputs, tables=replace(tables, warnings=warnings))
+
+    @classmethod
+    def of(cls, sweep: Sweep, tables: Tables) -> "SweepInputs":
+        lineage = Lineage(sweep.models, sweep.kin, tables.same_model)
+        return cls(sweep, tables, lineage, Judges(sweep), answering.answer_template(sweep))
+
+    @property
+    def candidates(self) -> list[str]:
+        return sorted({*distinct([self.tables.responses], ["model"]), *self.sweep.candidates})
+
+    @property
+    def adds_material(self) -> bool:
+        """Whether a run makes or changes items, responses or labels."""
+        has_oracle = any(each.oracle or each.tests for each in self.sweep.datasets.values())
+        return has_oracle or bool(answering.answerers(self.sweep))
+
+    def roles(self) -> dict[str, list[Target]]:
+        """Return the targets that will be called, by role. A model occurs once in a role."""
+        sweep, wanted = self.sweep, self.sweep.counterfactuals
+
+        def targets(names: Sequence[str], cap: int, temperature: float = 0) -> list[Target]:
+            return [Target.of(sweep, name, cap, temperature) for name in names]
+
+        rewriters = [wanted.rewriter] if wanted.rewriter and sweep.judges else []
+        authors = item_writing.authors(sweep)
+        roles = {
+            "write": targets(authors, item_writing.OUTPUT_CAP, item_writing.TEMPERATURE),
+            "answer": targets(answering.answerers(sweep), answering.OUTPUT_CAP),
+            "panel": list(map(self.judges.target, sweep.gold_judges)),
+            "judge": self.judge_targets(),
+            "rewrite": targets(rewriters, rewriting.OUTPUT_CAP),
+        }
+        for arm, protocol in ARMS.items() if wanted.reasoning else ():
+            plain = (name for name in sweep.judges if not self.judges.has_own_format(name))
+            roles[arm] = [self.judges.target(name, protocol) for name in plain]
+        return roles
+
+    def judge_targets(self) -> list[Target]:
+        return list(map(self.judges.target, self.sweep.judges))
+
+    def judge_stage(
+        self, tables: Tables, targets: Sequence[Target], name: str = "judge"
+    ) -> JudgeStage:
+        responses = ItemResponses.of(tables, self.sweep.seed)
+        pairs = self.plan(responses, tables, [target.model for target in targets])
+        return JudgeStage(name, responses, pairs, list(map(self.judges.for_pairs, targets)))
+
+    def plan(self, responses: ItemResponses, tables: Tables, judges: Sequence[str]) -> JudgmentPlan:
+        """Plan the pairs of the sweep's design for these judges."""
+        pairs = plan_pairs(self.sweep, responses, self.lineage, judges)
+        if self.sweep.pairs != "matched":
+            return pairs
+        kin = kin_matrix(self.lineage, judges, responses.candidates)
+        return matched_pairs(pairs, responses, tables, kin)
+
+    def judge_fields(self) -> dict[str, str]:
+        """Return the placeholders that pairwise judging fills from items, each with its user."""
+        return fields_used(map(self.judges.for_pairs, self.judge_targets()))
+
+    def _all_fields(self) -> dict[str, str]:
+        sweep, roles = self.sweep, self.roles()
+        judges = list(map(self.judges.for_pairs, roles["panel"]))
+        if sweep.rating != "pairs":
+            judges += map(self.judges.for_scores, roles["judge"])
+        for arm, protocol in ARMS.items():
+            judges += (self.judges.for_pairs(target, protocol) for target in roles.get(arm, ()))
+        fields = fields_used(judges) | (self.judge_fields() if sweep.rating != "scores" else {})
+        answer_fields = self.answer_template.item_fields if roles["answer"] else ()
+        return fields | dict.fromkeys(answer_fields, "`prompts.answer`")
+
+    def check_keys(self) -> None:
+        """Raise InputError unless this process has every key that the sweep will use."""
+        for target in (target for targets in self.roles().values() for target in targets):
+            try:
+                api_key(target.pool_name, target.pool)
+            except InputError as error:
+                raise InputError(f"{self.sweep.source}: {error}") from None
+
+    def _check_design(self) -> None:
+        """Raise InputError if nothing would be judged, before any answer is paid for."""
+        sweep, tables = self.sweep, self.planned_tables()
+        if idle := {*sweep.candidates} - {*distinct([tables.responses], ["model"])}:
+            raise InputError(
+                f"{sweep.source}: candidates: {min(idle)!r} has no responses, and no `pool` to "
+                "answer with. Give it one or the other."
+            )
+        if not sweep.judges or (sweep.rating == "scores" and len(tables.responses)):
+            return
+        responses = ItemResponses.of(tables, sweep.seed)
+        pairs = plan_pairs(sweep, responses, self.lineage, sweep.judges)
+        if not len(pairs):
+            raise InputError(f"{sweep.source}: there is nothing to judge. {_why_empty(sweep)}")
+        if sweep.pairs != "matched":
+            return
+        kin, oracles = kin_matrix(self.lineage, sweep.judges, responses.candidates), self.oracles
+        to_come = oracles.panels or (answering.answerers(sweep) and oracles.matches)
+        if not kin.any():
+            problem = "no candidate is kin to a judge. Declare their lineage in `models`"
+        elif to_come or len(matched_pairs(pairs, responses, oracles.graded(tables), kin)):
+            return
+        else:
+            problem = (
+                "no oracle decides a pair with a judge's kin in it. Give a dataset `oracle`, "
+                "`tests`, `labels` or a `correct` column"
+            )
+        raise InputError(f"{sweep.source}: pairs: `matched` has nothing to judge: {problem}.")
+
+    def planned_tables(self) -> Tables:
+        """Return the tables as they would be if every writing and answering call succeeded."""
+        tables, roles = self.tables, self.roles()
+
+        def with_text(rows: pa.Table) -> pa.Table:
+            return rows.append_column("text", pa.array(["-"] * len(rows), pa.large_string()))
+
+        if roles["write"]:
+            written = item_writing.WriteStage(self.sweep, tables.items, roles["write"])
+            items = pa.concat_tables([tables.items, written.items(with_text(written.rows))])
+            tables = replace(tables, items=items)
+        if roles["answer"]:
+            responses = ItemResponses.of(tables, self.sweep.seed)
+            asked = answering.AnswerStage(responses, roles["answer"], self.answer_template)
+            answers = asked.responses(with_text(asked.rows))
+            tables = replace(tables, responses=pa.concat_tables([tables.responses, answers]))
+        return tables
+
+
+def _why_empty(sweep: Sweep) -> str:
+    if sweep.pairs == "leakage":
+        return (
+            "`pairs: leakage` needs two candidates that are each closer to a different judge. "
+            "Declare their lineage in `models`, or use `pairs: all`."
+        )
+    return (
+        "No item has responses from two models. Add them to the dataset's `responses`, or list "
+        "models that have a pool as `candidates`."
+    )

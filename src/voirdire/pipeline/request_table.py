@@ -1,0 +1,153 @@
+"""Writes requests/, the table of what each row of a sweep asked and how its reply was read.
+
+The call log has only a hash of each request. This table keeps `voirdire show` exact after the
+sweep file, its prompts or its data have changed.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import JsonValue
+
+from voirdire.analysis.codes import encode
+from voirdire.analysis.oracle import Oracle
+from voirdire.engine.stage import CallPlan, Stage
+from voirdire.judging.stage import JudgeStage, as_judgments
+from voirdire.providers.call import Prompt, Target, as_messages
+from voirdire.stats.arrays import Codes
+from voirdire.store.call_log import KEY_BYTES, keys_of
+from voirdire.store.json_files import FORMAT, FORMAT_KEY
+from voirdire.store.storage import Storage
+from voirdire.studies.scoring import ScoreStage
+from voirdire.tables.keys import item_names
+from voirdire.tables.schema import Tables
+
+FILE = "requests/part-0.parquet"
+SCHEMA = pa.schema(
+    {
+        "stage": pa.string(),
+        "dataset": pa.string(),
+        "item": pa.string(),
+        # The model that was called, by its name in the sweep file.
+        "called": pa.string(),
+        "candidate_a": pa.string(),
+        "candidate_b": pa.string(),
+        "status": pa.string(),
+        "call": pa.binary(KEY_BYTES),
+        # The preference of the judge and of the oracle: 1 for A, -1 for B and 0 for a tie.
+        "side": pa.int8(),
+        "label_side": pa.int8(),
+        # The last four hold JSON.
+        "reading": pa.string(),
+        "reader": pa.string(),
+        "settings": pa.string(),
+        "messages": pa.large_string(),
+    },
+    metadata={FORMAT_KEY: str(FORMAT)},
+)
+
+_RENAMED = {"first": "candidate_a", "model": "candidate_a", "second": "candidate_b"}
+# Prompts are built one row group at a time. Those of one item share most of their text, and so
+# compress well together.
+_GROUP_ROWS = 2000
+
+
+def write_requests(
+    folder: Storage, stages: Iterable[tuple[CallPlan, pa.Table]], tables: Tables
+) -> None:
+    """Replace the table, given each stage's calls and results."""
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, SCHEMA, compression="zstd", write_statistics=False) as writer:
+        for calls, results in stages:
+            for group in _row_groups(calls, results, tables):
+                writer.write_table(group)
+    folder.write(FILE, sink.getvalue().to_pybytes())
+
+
+def _row_groups(calls: CallPlan, results: pa.Table, tables: Tables) -> Iterator[pa.Table]:
+    stage = calls.stage
+    if isinstance(stage, JudgeStage) and len(results):
+        results = _with_sides(results, tables)
+    results = results.rename_columns([_RENAMED.get(name, name) for name in results.column_names])
+    numbers = [name for name, kind in stage.fields.items() if kind is float]
+    settings = [
+        [_settings(t, cap) for cap in (*t.earlier_caps, t.max_tokens)] for t in stage.targets
+    ]
+    readers = {target.model: _reader(stage, k) for k, target in enumerate(stage.targets)}
+    all_rows, all_caps = _rows_and_caps(calls, results)
+    for start in range(0, len(results), _GROUP_ROWS):
+        part, span = results.slice(start, _GROUP_ROWS), slice(start, start + _GROUP_ROWS)
+        rows, targets = all_rows[span].tolist(), stage.target_of[all_rows[span]].tolist()
+        called = [stage.targets[k].model for k in targets]
+        if "judge" in part.column_names:
+            # Judges that make identical requests share a call, and each reads it in its own way.
+            called = part["judge"].to_pylist()
+        columns = {
+            "stage": [stage.name] * len(rows),
+            "called": called,
+            "reading": list(map(orjson.dumps, part.select(numbers).to_pylist())),
+            "reader": [readers[name] for name in called],
+            "settings": [settings[k][cap] for k, cap in zip(targets, all_caps[span], strict=True)],
+            "messages": [_messages(stage.prompt(row)) for row in rows],
+        }
+        columns |= {name: part[name] for name in part.column_names}
+        missing = pa.nulls(len(rows))
+        yield pa.table({name: columns.get(name, missing) for name in SCHEMA.names}).cast(SCHEMA)
+
+
+def _rows_and_caps(calls: CallPlan, results: pa.Table) -> tuple[Codes, Codes]:
+    """Find, for each result, a row of the stage that makes its request, and under which cap.
+
+    The cap is an index into the target's earlier caps, or -1 for its present one.
+    """
+    keys, earlier = calls.all_keys(), calls.earlier_rows
+    order = np.argsort(keys, kind="stable")
+    wanted = keys_of(pa.table({"key": results["call"]}))
+    found = order[np.searchsorted(keys, wanted, sorter=order)]
+    rows = np.concatenate([np.arange(len(calls.keys)), earlier])
+    nth_cap = np.arange(len(earlier)) - np.searchsorted(earlier, earlier)
+    return rows[found], np.concatenate([np.full(len(calls.keys), -1), nth_cap])[found]
+
+
+def _with_sides(results: pa.Table, tables: Tables) -> pa.Table:
+    judgments = as_judgments(results)
+    models = pc.unique(pa.chunked_array([*judgments["first"].chunks, *judgments["second"].chunks]))
+    names, item_codes = models.to_pylist(), partial(_item_codes, pc.unique(item_names(judgments)))
+    first, second = encode(judgments["first"], names), encode(judgments["second"], names)
+    votes = Oracle(tables, names, item_codes).votes(item_codes(judgments), first, second)
+    side = pc.subtract(pc.index_in(judgments["winner"], pa.array(["second", "tie", "first"])), 1)
+    label_side = pa.array(2 * votes - 1, from_pandas=True)
+    return results.append_column("side", side).append_column("label_side", label_side)
+
+
+def _item_codes(names: pa.Array, table: pa.Table) -> Codes:
+    return np.asarray(pc.index_in(item_names(table), names).fill_null(-1), np.int64)
+
+
+def _settings(target: Target, cap: int) -> bytes:
+    defaults: dict[str, JsonValue] = {
+        "api": target.pool.api,
+        "model": target.id,
+        "max_output_tokens": cap,
+        "temperature": target.temperature,
+        "top_logprobs": target.top_logprobs if target.logprobs else None,
+    }
+    return orjson.dumps(target.with_params(defaults))
+
+
+def _reader(stage: Stage, target_index: int) -> bytes:
+    """Describe how a judge's replies are read: its protocol, and any declared `verdict`."""
+    if not isinstance(stage, JudgeStage | ScoreStage):
+        return b"{}"
+    judge = stage.judges[target_index]
+    declared = judge.reader.format.model_dump(mode="json", exclude_defaults=True)
+    return orjson.dumps({"protocol": judge.protocol, **declared})
+
+
+def _messages(prompt: Prompt) -> bytes:
+    return orjson.dumps([message._asdict() for message in as_messages(prompt)])

@@ -1,0 +1,127 @@
+"""Running a sweep from its inputs to its report, on any backend."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+
+from voirdire.analysis.snapshot import write_snapshot
+from voirdire.config.sweep import Sweep
+from voirdire.engine.backend import Backend
+from voirdire.engine.coordinator import Coordinator
+from voirdire.engine.preflight import Preflight
+from voirdire.engine.progress import Observer
+from voirdire.engine.run_storage import RunStorage
+from voirdire.engine.sender import Tenant
+from voirdire.engine.target_settings import TargetSettings
+from voirdire.errors import InputError
+from voirdire.pipeline.inputs import SweepInputs
+from voirdire.pipeline.outputs import write_tables
+from voirdire.pipeline.passes import Pass, PassRunner, report_builder
+from voirdire.pipeline.pilot import project
+from voirdire.pipeline.request_table import write_requests
+from voirdire.pipeline.study_budget import run_within_budget
+from voirdire.report.files import write_report
+from voirdire.report.model import Report
+from voirdire.store.output import Output, sweep_id
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """What one run does beyond the sweep file."""
+
+    pilot: int | None = None
+    """Call only for this many items."""
+    retry_failed: bool = False
+    """Call again for the rows whose replies are unusable."""
+    cancel_batches: bool = False
+    """Cancel the open batches, keep what they finished, and make no calls."""
+
+    def __post_init__(self) -> None:
+        if self.pilot is not None and self.pilot < 1:
+            raise InputError(f"a pilot needs at least one item, not {self.pilot}.")
+
+
+def open_coordinator(
+    sweep: Sweep, output: Output, backend: Backend, observer: Observer
+) -> Coordinator:
+    storage = RunStorage.open(output, sweep.budget_usd, sweep.cache)
+    tenant = Tenant(sweep_id(sweep.name, output.folder.location))
+    return Coordinator(
+        storage, backend, tenant, name=sweep.name, workers=sweep.workers, observer=observer
+    )
+
+
+async def run_pipeline(
+    inputs: SweepInputs, coordinator: Coordinator, options: RunOptions | None = None
+) -> Report:
+    """Make the calls that the folder lacks, write its tables and report, and close the run."""
+    options = options or RunOptions()
+    try:
+        last_pass = await _make_calls(inputs, coordinator, options)
+        report = await asyncio.to_thread(_write_results, last_pass, coordinator, options)
+    except BaseException:
+        coordinator.publish("incomplete")
+        raise
+    finally:
+        await coordinator.close()
+    assert report.run is not None
+    coordinator.observer.report(report)
+    coordinator.publish(report.run.state)
+    return report
+
+
+async def _make_calls(inputs: SweepInputs, coordinator: Coordinator, options: RunOptions) -> Pass:
+    sweep, folder, roles = inputs.sweep, coordinator.storage.output.folder, inputs.roles()
+    coordinator.retry_before = time.time_ns() // 1000 if options.retry_failed else 0
+    settings = await asyncio.to_thread(TargetSettings, folder, sweep, roles)
+    runner = PassRunner(inputs, coordinator, Preflight(coordinator, sweep, settings))
+    targets = [setting.target for setting in settings.all()]
+    if options.cancel_batches:
+        await coordinator.batches.collect(targets, lambda: coordinator.stopped, cancel=True)
+        return await runner.run(0)
+    # Batches that have ended free their reservations, even if no stage needs their rows any more.
+    await coordinator.batches.collect(targets, lambda: True)
+    stages = sum(map(bool, roles.values())) + (sweep.rating == "both") + sweep.recognition
+    if stages > 1 and not all(setting.is_settled for setting in settings.all()):
+        checked = await runner.check_every_stage(options.pilot)
+        if checked.is_doomed:
+            return checked
+    if options.pilot:
+        return await runner.run(options.pilot, live_only=True)
+    if stages > 1 and sweep.budget_usd is not None:
+        return await run_within_budget(runner)
+    return await runner.run()
+
+
+def _write_results(last: Pass, coordinator: Coordinator, options: RunOptions) -> Report:
+    pipeline, output = last.pipeline, coordinator.storage.output
+    last.sweep_run.notes += filter(None, [coordinator.batches.describe()])
+    run = last.record()
+    if next_step := _next_step(last, coordinator, bool(options.pilot)):
+        run = run.model_copy(update={"state": "incomplete", "next_step": next_step})
+    write_tables(pipeline, output, run)
+    # The records have each row's `call`, from which `compare` sees that a prompt was edited.
+    rated = {name: t for name, t in pipeline.records.items() if name in ("judgments", "scores")}
+    write_snapshot(output.folder, replace(pipeline.tables, **rated), pipeline.inputs.lineage)
+    report = report_builder(pipeline.inputs)(pipeline.tables, run=run, variants=pipeline.variants)
+    if options.pilot:
+        run = run.model_copy(update={"pilot": project(last, report, coordinator)})
+        report = report.model_copy(update={"run": run})
+    write_report(report, output.folder.write)
+    write_requests(output.folder, last.results, pipeline.tables)
+    return report
+
+
+def _next_step(last: Pass, coordinator: Coordinator, is_pilot: bool) -> str | None:
+    """What the user must do to finish. It says to run again only if that would make a call."""
+    unusable = sorted({model for model, why in last.halted if why.kind == "unusable"})
+    if coordinator.out_of_budget:
+        return "Raise `budget_usd` and run the same command to go on."
+    is_finished = last.is_finished if is_pilot else last.sweep_run.complete
+    if unusable and (last.has_no_usable_judgment or not is_finished):
+        return f"Change the settings of {', '.join(unusable)} as the notes say."
+    if not is_finished:
+        return "The same command resumes it."
+    if last.has_no_usable_judgment:
+        return "No judgment is usable. `voirdire show` has the replies, and the notes the cure."
+    return None

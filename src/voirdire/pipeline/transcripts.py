@@ -1,0 +1,183 @@
+"""Reads a sweep's requests, replies and readings back from its folder. It needs no Ray or key."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from voirdire.errors import InputError, StoreError, did_you_mean
+from voirdire.pipeline.request_table import FILE, SCHEMA
+from voirdire.report.formatting import listing
+from voirdire.stats.arrays import Codes, Mask
+from voirdire.store.call_log import KEY_BYTES, CallLog
+from voirdire.store.json_files import FORMAT_KEY, check_format
+from voirdire.store.storage import Storage
+
+Reference = Literal["labels", "judges", "order"]
+Transcript = dict[str, Any]
+"""A row of requests/ with its JSON parsed, and `replies`: its records in calls/, oldest first."""
+
+_JSON_COLUMNS = ("reading", "reader", "settings", "messages")
+_STATUSES = ("ok", "failed", "unparsed", "truncated", "refused", "blocked", "too_long", "error")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which rows to read. A row must meet every condition that is set."""
+
+    item: str | None = None
+    dataset: str | None = None
+    stage: str | None = None
+    judge: str | None = None
+    candidate: str | None = None
+    status: str | None = None
+    """A row's status, or `failed` for any but `ok`."""
+    disagrees_with: Reference | None = None
+
+
+def read_transcripts(
+    location: str, selection: Selection, limit: int | None = None
+) -> tuple[list[Transcript], int]:
+    """Return the first `limit` selected rows, with judging first, and how many were selected."""
+    folder = Storage(location)
+    try:
+        file = _open(folder)
+        index = file.read([name for name in SCHEMA.names if name not in _JSON_COLUMNS])
+        rows = np.flatnonzero(_selected(index, selection))
+        is_audit = _is_in(index["stage"], ["judge", "score"])
+        rows = rows[np.argsort(~is_audit[rows], kind="stable")]
+        transcripts = _take(file, rows[:limit])
+    except (pa.ArrowException, OSError):
+        raise StoreError(
+            f"{folder.location}/{FILE} is damaged. Run the sweep again, which rewrites it from "
+            "the stored replies."
+        ) from None
+    replies = _replies(CallLog(folder), [transcript["call"] for transcript in transcripts])
+    for transcript in transcripts:
+        transcript |= {name: orjson.loads(transcript[name]) for name in _JSON_COLUMNS}
+        transcript |= {"replies": replies[transcript["call"]], "call": transcript["call"].hex()}
+    return transcripts, len(rows)
+
+
+def _open(folder: Storage) -> pq.ParquetFile:
+    if folder.read("store.json") is None:
+        raise InputError(
+            f"{folder.location} is not the --out folder of `voirdire run`. Only a sweep keeps "
+            "requests and replies; `voirdire analyze` has none."
+        )
+    if (content := folder.read(FILE)) is None:
+        raise InputError(
+            f"{folder.location} has no requests/ table, which a run writes when it ends. Run the "
+            "sweep's command again; it does not pay again for the replies that are stored."
+        )
+    file = pq.ParquetFile(pa.BufferReader(content))
+    version = (file.schema_arrow.metadata or {}).get(FORMAT_KEY.encode(), b"0")
+    check_format(int(version), f"{folder.location}/{FILE}")
+    return file
+
+
+def _selected(index: pa.Table, selection: Selection) -> Mask:
+    keep = np.ones(len(index), np.bool_)
+    for option, columns in {
+        "item": ["item"],
+        "dataset": ["dataset"],
+        "stage": ["stage"],
+        "judge": ["called"],
+        "candidate": ["candidate_a", "candidate_b"],
+    }.items():
+        if (wanted := getattr(selection, option)) is not None:
+            keep &= _named(index.select(columns), option, wanted)
+    if (status := selection.status) is not None:
+        known = {*_STATUSES, *pc.unique(index["status"]).to_pylist()}
+        if status not in known:
+            raise InputError(f"there is no status {status!r}. {did_you_mean(status, known)}")
+        keep &= _is_in(index["status"], list(known - {"ok"}) if status == "failed" else [status])
+    if selection.disagrees_with:
+        keep &= _disagreeing(index, selection.disagrees_with)
+    return keep
+
+
+def _named(columns: pa.Table, option: str, wanted: str) -> Mask:
+    """Return the rows that have `wanted` in any of the columns. A name in no row is an error."""
+    found: Mask = np.any([_is_in(column, [wanted]) for column in columns.columns], axis=0)
+    if not found.any():
+        names = {name for c in columns.columns for name in pc.unique(c).drop_null().to_pylist()}
+        hint = f"Some that were: {listing(sorted(names), 8)}."
+        if len(names) <= 8:
+            hint = did_you_mean(wanted, names)
+        raise InputError(f"no call was made for the {option} {wanted!r}. {hint}")
+    return found
+
+
+def _disagreeing(index: pa.Table, reference: Reference) -> Mask:
+    """Return the verdicts on pairs that differ from the reference's, where it has one."""
+    side, label = (np.asarray(index[name], float) for name in ("side", "label_side"))
+    has_verdict = ~np.isnan(side)
+    if not _is_known(index["candidate_b"]):
+        raise InputError("only verdicts on pairs can disagree, and this sweep has none.")
+    if reference == "labels":
+        if not _is_known(index["label_side"]):
+            raise InputError("no judged pair has a label or a `correct` value to disagree with.")
+        return np.asarray(has_verdict & ~np.isnan(label) & (side != label))
+    a, b = index["candidate_a"], index["candidate_b"]
+    # `vote` is for the candidate whose name sorts first, whichever was shown first.
+    vote = np.nan_to_num(side) * np.where(pc.less(a, b).fill_null(True), 1, -1)
+    pair = (pc.min_element_wise(a, b), pc.max_element_wise(a, b))
+    case = _group_codes(index["stage"], index["dataset"], index["item"], *pair)
+    own = _group_codes(pa.array(case), index["called"])
+
+    def others(values: NDArray[Any]) -> NDArray[Any]:
+        by_judge, by_case = np.bincount(own, values)[own], np.bincount(case, values)[case]
+        return np.asarray(by_judge - values if reference == "order" else by_case - by_judge)
+
+    return np.asarray(has_verdict & (others(has_verdict) > 0) & (vote != np.sign(others(vote))))
+
+
+def _group_codes(*columns: pa.ChunkedArray) -> Codes:
+    texts = (column.cast(pa.string()) for column in columns)
+    keys = pc.binary_join_element_wise(*texts, "\0", null_handling="replace")
+    return np.asarray(pc.index_in(keys, pc.unique(keys)), np.int64)
+
+
+def _is_in(column: pa.ChunkedArray, values: Sequence[str]) -> Mask:
+    return np.asarray(pc.is_in(column, pa.array(values, pa.string())), np.bool_)
+
+
+def _is_known(column: pa.ChunkedArray) -> bool:
+    return bool(column.null_count < len(column))
+
+
+def _take(file: pq.ParquetFile, rows: Codes) -> list[Transcript]:
+    """Read these rows, in their order, decompressing only the row groups that hold them."""
+    sizes = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
+    starts = np.cumsum([0, *sizes])
+    groups = np.searchsorted(starts, rows, "right") - 1
+    found: dict[int, Transcript] = {}
+    for group in np.unique(groups).tolist():
+        within = rows[groups == group]
+        records = file.read_row_group(group).take(within - starts[group]).to_pylist()
+        found.update(zip(within.tolist(), records, strict=True))
+    return [found[row] for row in rows.tolist()]
+
+
+def _replies(log: CallLog, keys: Sequence[bytes]) -> dict[bytes, list[dict[str, Any]]]:
+    """Return each call's replies or, if it has none, its last error."""
+    records: dict[bytes, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for table in log.find(np.unique(np.array(keys, f"S{KEY_BYTES}"))):
+        times = table["at"].cast(pa.int64()).to_pylist()
+        rows = table.drop_columns(["at", "stage", "model"]).to_pylist()
+        for at, record in zip(times, rows, strict=True):
+            record["logprobs"] = orjson.loads(record["logprobs"] or "null")
+            records[record.pop("key")][at] = record
+    in_order = {key: [records[key][at] for at in sorted(records[key])] for key in keys}
+    return {
+        key: [record for record in found if record["status"] != "error"] or found[-1:]
+        for key, found in in_order.items()
+    }
