@@ -4,35 +4,36 @@ from typing import TypeVar, cast
 
 import ray
 
-from voirdire.actors.remote import Remote
+from voirdire.actors.proxy import ActorProxy
 from voirdire.actors.worker import WorkerActor
 from voirdire.engine.aggregator import Aggregator
-from voirdire.engine.sender import Client
+from voirdire.engine.sender import Tenant
 from voirdire.engine.worker import Worker
-from voirdire.store.log import CallLog
-from voirdire.store.output import Claim
+from voirdire.store.call_log import CallLog
+from voirdire.store.output import RunToken
 
 T = TypeVar("T")
 
 
 class RayBackend:
-    """Its actors belong to the process that made them, and end with it however it ends."""
+    """Its actors belong to the process that started them, and end when that process does."""
 
     can_grow = True
 
     def share(self, value: T) -> T:
-        # Ray gives an actor's method the object in place of the reference: one copy for each node.
+        # Ray passes an actor's method the object itself, and keeps one copy on each node.
         return cast(T, ray.put(value))
 
-    def worker(self, log: CallLog, claim: Claim, client: Client, extra: bool) -> Worker:
-        # Standing workers ask for no core, so a full cluster never blocks a sweep. An extra one
-        # asks for a whole core, which is also what makes an autoscaler add a node.
-        actor = ray.remote(WorkerActor).options(num_cpus=int(extra), scheduling_strategy="SPREAD")
-        return cast(Worker, Remote(actor.remote(log, claim, client)))
+    def worker(self, log: CallLog, run_token: RunToken, tenant: Tenant, autoscaled: bool) -> Worker:
+        # Base workers request no core, so a full cluster never blocks a sweep. An autoscaled worker
+        # requests a whole core, which also makes Ray's autoscaler add a node. Ray places an actor
+        # that requests nothing at random, so one byte of memory is what spreads them.
+        as_actor = ray.remote(num_cpus=int(autoscaled), memory=1, scheduling_strategy="SPREAD")
+        return cast(Worker, ActorProxy(as_actor(WorkerActor).remote(log, run_token, tenant)))
 
-    def aggregator(self, log: CallLog, claim: Claim) -> Aggregator:
+    def aggregator(self, log: CallLog, run_token: RunToken) -> Aggregator:
         actor = ray.remote(Aggregator).options(num_cpus=0)
-        return cast(Aggregator, Remote(actor.remote(log, claim)))
+        return cast(Aggregator, ActorProxy(actor.remote(log, run_token)))
 
-    def dismiss(self, member: Worker | Aggregator) -> None:
-        cast(Remote, member).kill()
+    def stop_actor(self, actor: Worker | Aggregator) -> None:
+        ray.kill(cast(ActorProxy, actor).handle)

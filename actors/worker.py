@@ -1,28 +1,28 @@
-"""A judge worker with a process of its own."""
+"""A worker that runs as a Ray actor, in its own process."""
 
 import gc
 import resource
 from contextlib import suppress
 
-from voirdire.actors.pool import ClusterPools
-from voirdire.engine.sender import Client
-from voirdire.engine.stage import Calls
+from voirdire.actors.limiter import ClusterLimiters
+from voirdire.engine.sender import Tenant
+from voirdire.engine.stage import CallPlan
 from voirdire.engine.worker import Worker
-from voirdire.providers.clients import Clients
-from voirdire.store.log import CallLog
-from voirdire.store.output import Claim
+from voirdire.providers.clients import ProviderClients
+from voirdire.store.call_log import CallLog
+from voirdire.store.output import RunToken
 
 
 class WorkerActor(Worker):
-    def __init__(self, log: CallLog, claim: Claim, client: Client) -> None:
-        super().__init__(log, claim, client, ClusterPools(), Clients())
-        # Each call in flight is a socket.
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    def __init__(self, log: CallLog, run_token: RunToken, tenant: Tenant) -> None:
+        super().__init__(log, run_token, tenant, ClusterLimiters(), ProviderClients())
+        # Each call in flight needs a socket.
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
 
-    async def open(self, calls: Calls) -> None:
+    async def open(self, calls: CallPlan) -> None:
         await super().open(calls)
-        # Otherwise the collector walks the SDKs' half a million objects again and again.
+        # This keeps the garbage collector from rescanning the SDKs' half a million objects.
         gc.freeze()
         gc.set_threshold(20_000)

@@ -3,7 +3,21 @@
 import subprocess
 import sys
 
-ALL = ("quota", "speed", "scale", "faults", "stopping", "service", "analysis_speed")
+ALL = (
+    "dollars",
+    "quota",
+    "speed",
+    "scale",
+    "recovery",
+    "chaos",
+    "chaos_ray",
+    "faults",
+    "service",
+    "rude_clients",
+    "analysis_speed",
+    "readers",
+    "results_folder",
+)
 
 for name in sys.argv[1:] or ALL:
     print(f"## {name}\n", flush=True)

@@ -3,7 +3,8 @@
     python -m benchmarks.analysis_speed [--items 1112] [--factor 10]
 
 The judges are simulated: 10 of them on all pairs of 10 candidates in both orders, which is 900
-judgments an item. Labels and texts are given too, so that every statistic is computed.
+judgments an item. Labels and texts are given too, so that every statistic is computed. Other
+runs have many failures, many candidates or many datasets.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -19,24 +21,26 @@ import numpy as np
 import pyarrow.parquet as pq
 from scipy.stats import bootstrap
 
-from benchmarks.calibration_worlds import Scenario, World
-from voirdire.stats.bootstrap import Resamples
+from benchmarks.calibration_findings import cut
+from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
+from voirdire.stats.bootstrap import ClusterBootstrap
 
 RESAMPLES = 2000
 KINDS = ("judgments", "labels", "responses")
 
 
-def write_tables(folder: Path, items: int) -> None:
-    tables = World(Scenario(10, 10, items, soft=True), 0, {0: 0.6}).tables(texts=True)
+def write_tables(folder: Path, scenario: Scenario, datasets: int) -> None:
+    tables = SimulatedPanel(scenario, 0, {0: 0.6}).tables(texts=True, oracle=not scenario.baseline)
     for kind in KINDS:
-        pq.write_table(getattr(tables, kind), folder / f"{kind}.parquet")
+        pq.write_table(getattr(cut(tables, datasets), kind), folder / f"{kind}.parquet")
 
 
-def analyze(items: int) -> tuple[float, float]:
+def analyze(what: str, scenario: Scenario, datasets: int = 1) -> tuple[float, float]:
     """Run the command in a process of its own, and return its wall and CPU seconds."""
     with tempfile.TemporaryDirectory() as name:
         # A child starts with its parent's peak memory, so the parent must not hold the tables.
-        writer = get_context("spawn").Process(target=write_tables, args=(Path(name), items))
+        arguments = (Path(name), scenario, datasets)
+        writer = get_context("spawn").Process(target=write_tables, args=arguments)
         writer.start()
         writer.join()
         files = [f"--{kind}={name}/{kind}.parquet" for kind in KINDS]
@@ -48,15 +52,18 @@ def analyze(items: int) -> tuple[float, float]:
     if status:
         sys.exit(f"voirdire analyze ended with {os.waitstatus_to_exitcode(status)}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    print(f"{900 * items:,} judgments: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB", flush=True)
+    judgments = scenario.items * scenario.judges * len(SimulatedPanel(scenario, 0).first)
+    print(
+        f"{what}, {judgments:,} judgments: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB", flush=True
+    )
     return wall, cpu
 
 
-def race_scipy(items: int, cells: int = 450) -> None:
+def compare_with_scipy(items: int, cells: int = 450) -> None:
     """The percentile interval of every (judge, pair) cell's mean, both ways."""
     votes = np.random.default_rng(0).random((cells, items))
     start = time.perf_counter(), time.process_time()
-    means = Resamples({"all": items}, RESAMPLES, 0).column_means(np.arange(items), *votes)
+    means = ClusterBootstrap({"all": items}, RESAMPLES, 0).column_means(np.arange(items), *votes)
     ours = [means.estimate(cell) for cell in range(cells)]
     middle = time.perf_counter(), time.process_time()
     theirs = [
@@ -79,14 +86,21 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=1112)
     parser.add_argument("--factor", type=int, default=10, help="of items, for the second run")
     options = parser.parse_args()
-    wall, cpu = analyze(options.items)
+    panel = Scenario(10, 10, options.items, probabilities=True)
+    wall, cpu = analyze("10 judges", panel)
+    analyze("30% failed", replace(panel, missing=0.3))
+    analyze("100 candidates and one baseline", Scenario(1, 101, 805, baseline=True))
+    for datasets in 20, 200:
+        analyze(f"{datasets} datasets", Scenario(items=30 * datasets), datasets)
     if options.factor > 1:
-        more_wall, more_cpu = analyze(options.items * options.factor)
+        more_wall, more_cpu = analyze(
+            "10 judges", replace(panel, items=panel.items * options.factor)
+        )
         print(
             f"{options.factor} times the items: {more_wall / wall:.1f} times the time, "
             f"{more_cpu / cpu:.1f} times the CPU"
         )
-    race_scipy(options.items)
+    compare_with_scipy(options.items)
 
 
 if __name__ == "__main__":

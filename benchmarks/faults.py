@@ -1,4 +1,4 @@
-"""What each fault costs a sweep on a cluster of three nodes."""
+"""Measures what each kind of fault costs a sweep on a cluster of three nodes."""
 
 import subprocess
 import tempfile
@@ -7,89 +7,90 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import voirdire
-from benchmarks.harness import print_table, start_run, world
+from benchmarks.harness import large_prompt_scenario, print_table, start_run
 from tests.clusters import cluster
 from tests.programs import kill
-from tests.sweeps import KEY, figures, judgments, run_here, wait_until, write_sweep
+from tests.sweeps import KEY, figures, judgments, run_in_process, wait_until, write_sweep
+from voirdire.simulation.config import Faults
 from voirdire.simulation.host import simulate
-from voirdire.simulation.spec import Faults
 
-SEATS = 16
+CONCURRENCY = 16
 
 
 def kill_actor(name):
-    def strike(ray, simulator):
+    def inject(ray, simulator):
         kill([wait_until(lambda: ray.actors(name))[-1][1]])
 
-    return strike
+    return inject
 
 
 def kill_node(ray, simulator):
     ray.kill_node(max(node for node, _ in ray.actors("WorkerActor") if node))
 
 
-def weather(seconds=3, **shares):
-    def strike(ray, simulator):
+def provider_fault(seconds=3, **shares):
+    def inject(ray, simulator):
         simulator.change(faults=Faults(**shares))
         time.sleep(seconds)
         simulator.change(faults=Faults())
 
-    return strike
+    return inject
 
 
 FAULTS = {
     "none": lambda ray, simulator: None,
-    "429 on every call for 3 s": weather(throttle=1),
-    "503 on every call for 3 s": weather(server_error=1),
-    "30% of calls hang for 3 s": weather(hang=0.3),
-    "30% of connections dropped for 3 s": weather(drop=0.3),
-    "30% of replies junk for 3 s": weather(junk=0.3),
+    "429 on every call for 3 s": provider_fault(throttle=1),
+    "503 on every call for 3 s": provider_fault(server_error=1),
+    "30% of calls hang for 3 s": provider_fault(hang=0.3),
+    "30% of connections dropped for 3 s": provider_fault(drop=0.3),
+    "30% of replies junk for 3 s": provider_fault(malformed=0.3),
     "a worker killed": kill_actor("WorkerActor"),
-    "the pool killed": kill_actor("PoolActor"),
+    "the rate limiter killed": kill_actor("LimiterActor"),
     "the aggregator killed": kill_actor("Aggregator"),
     "a node killed": kill_node,
 }
 
 
 @dataclass
-class Damage:
+class Outcome:
     lost: int
     counted_twice: int
     paid_twice: int
     allowed_twice: int
-    """For each blow: the calls in flight, and a second's worth."""
+    """The calls in flight plus one second's worth, for each fault."""
     same_figures: bool
     seconds: float
 
 
-def suffer(ray, strikes, folder, items, rpm):
-    """Deal the blows at even intervals, and compare the outcome with an undisturbed run's."""
-    subject = world(items, judges=3, candidates=5)
+def run_with_faults(ray, faults, folder, items, rpm):
+    """Inject the faults at even intervals, and compare the result with an undisturbed run's."""
+    scenario = large_prompt_scenario(items, judges=3, candidates=5)
     planned = items * 3 * 20
-    with simulate(subject.spec()) as simulator:
-        expected = run_here(write_sweep(subject, folder, simulator), folder / "calm")
-        simulator.restart(subject.spec())
-        pool = {"rpm": rpm, "max_concurrency": SEATS, "shared_limits": True, "timeout_s": 5}
+    with simulate(scenario.spec()) as simulator:
+        expected = run_in_process(write_sweep(scenario, folder, simulator), folder / "undisturbed")
+        simulator.restart(scenario.spec())
+        pool = {"rpm": rpm, "max_concurrency": CONCURRENCY, "shared_limits": True, "timeout_s": 5}
         sweep, start = (
-            write_sweep(subject, folder, simulator, pool, workers={"min": 3}),
+            write_sweep(scenario, folder, simulator, pool, workers={"min": 3}),
             time.time(),
         )
         with start_run(sweep, folder / "out", ray, stderr=subprocess.PIPE, text=True) as run:
-            for number, strike in enumerate(strikes, 1):
-                due = planned * number / (len(strikes) + 3)
+            for number, inject in enumerate(faults, 1):
+                due = planned * number / (len(faults) + 3)
                 wait_until(lambda due=due: simulator.total("answered") > due or run.poll(), 240)
-                assert simulator.total("answered") < planned, "the sweep ended before the blow"
-                strike(ray, simulator)
-            said = run.communicate(timeout=280)[1]
-        assert run.returncode == 0, said
+                assert run.poll() is None, run.stderr.read()
+                assert simulator.total("answered") < planned, "the sweep ended before the fault"
+                inject(ray, simulator)
+            stderr = run.communicate(timeout=280)[1]
+        assert run.returncode == 0, stderr
         paid_twice = simulator.total("repeated")
     rows = judgments(folder / "out")
     distinct = len(rows.group_by(KEY).aggregate([]))
-    return Damage(
+    return Outcome(
         lost=planned - rows["status"].to_pylist().count("ok"),
         counted_twice=len(rows) - distinct,
         paid_twice=paid_twice,
-        allowed_twice=len(strikes) * (SEATS + rpm // 60),
+        allowed_twice=len(faults) * (CONCURRENCY + rpm // 60),
         same_figures=figures(voirdire.read_report(folder / "out")) == figures(expected),
         seconds=time.time() - start,
     )
@@ -97,11 +98,16 @@ def suffer(ray, strikes, folder, items, rpm):
 
 def main():
     def rows(ray):
-        for name, strike in FAULTS.items():
+        for name, inject in FAULTS.items():
             with tempfile.TemporaryDirectory() as folder:
-                damage = suffer(ray, [strike], Path(folder), items=30, rpm=12_000)
-            counts = (damage.lost, damage.counted_twice, damage.paid_twice, damage.allowed_twice)
-            yield name, *counts, "yes" if damage.same_figures else "NO", f"{damage.seconds:.0f}"
+                outcome = run_with_faults(ray, [inject], Path(folder), items=30, rpm=12_000)
+            counts = (
+                outcome.lost,
+                outcome.counted_twice,
+                outcome.paid_twice,
+                outcome.allowed_twice,
+            )
+            yield name, *counts, "yes" if outcome.same_figures else "NO", f"{outcome.seconds:.0f}"
 
     heading = ["fault", "lost", "counted twice", "paid twice", "allowed", "same figures", "seconds"]
     with cluster() as ray:

@@ -1,4 +1,4 @@
-"""What the benchmarks of sweeps share: a world of 3 KB prompts, and ways to watch a run."""
+"""The parts that the sweep benchmarks share: a scenario with 3 KB prompts, and run monitors."""
 
 import time
 from contextlib import suppress
@@ -9,11 +9,11 @@ import psutil
 from tests.programs import family, running
 from tests.sweeps import VOIRDIRE
 from voirdire.simulation.judges import SimulatedModel
-from voirdire.simulation.world import DEMO, Candidate
+from voirdire.simulation.scenario import DEMO, Candidate
 
 
-def world(items, judges=1, candidates=6, latency_s=0.05, seed=0):
-    """Every judge is on OpenAI's protocol, and has one student if there are candidates enough."""
+def large_prompt_scenario(items, judges=1, candidates=6, latency_s=0.05, seed=0):
+    """Every judge uses OpenAI's API, and has one distilled model if there are enough candidates."""
     names = [f"judge-{number}" for number in range(judges)]
     teachers = [*names, *[None] * candidates]
     return replace(
@@ -36,7 +36,7 @@ def start_run(sweep, out, cluster=None, **options):
 
 
 class Usage:
-    """The CPU time and memory of a process and all its descendants, those that have ended too."""
+    """The CPU time and memory of a process and its descendants, including those that have ended."""
 
     def __init__(self, pid):
         self._pid, self._seconds = pid, {}
@@ -48,7 +48,7 @@ class Usage:
         return sum(self._seconds.values())
 
     def memory_bytes(self):
-        """Proportional set size, which counts a page that processes share once."""
+        """Return the proportional set size, which counts a page that processes share only once."""
         total = 0
         for process in family(self._pid):
             with suppress(psutil.Error):
@@ -57,7 +57,7 @@ class Usage:
 
 
 def window(simulator, seconds):
-    """Each model's traffic over the next while, a second."""
+    """Wait for `seconds`, and return each model's traffic per second during that time."""
     before, start = simulator.counts(), time.monotonic()
     time.sleep(seconds)
     after, took = simulator.counts(), time.monotonic() - start

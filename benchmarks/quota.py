@@ -1,4 +1,4 @@
-"""How much of a quota sweeps use, and how many of their requests are rejected."""
+"""Measures how much of a quota sweeps use, and how many of their requests are rejected."""
 
 import signal
 import tempfile
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.harness import print_table, start_run, window, world
+from benchmarks.harness import large_prompt_scenario, print_table, start_run, window
 from tests.clusters import cluster
 from tests.sweeps import wait_until, write_sweep
 from voirdire.simulation.host import simulate
@@ -20,13 +20,13 @@ SETTLE_S, MEASURE_S = 10, 30
 
 
 @contextmanager
-def sweeping(ray, simulator, worlds, pool, **settings):
-    """Keep a sweep of each world running on the cluster. Yields their output folders."""
+def running_sweeps(ray, simulator, scenarios, pool, **settings):
+    """Keep a sweep of each scenario running on the cluster, and yield their output folders."""
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        folders = [Path(scratch, str(number)) for number in range(len(worlds))]
+        folders = [Path(scratch, str(number)) for number in range(len(scenarios))]
         runs = []
-        for each, folder in zip(worlds, folders, strict=True):
-            sweep = write_sweep(each, folder, simulator, pool, **settings)
+        for scenario, folder in zip(scenarios, folders, strict=True):
+            sweep = write_sweep(scenario, folder, simulator, pool, **settings)
             runs.append(stack.enter_context(start_run(sweep, folder / "out", ray)))
         outs = [folder / "out" for folder in folders]
         wait_until(lambda: all(len(list(out.glob("calls/*"))) > 3 for out in outs), 240)
@@ -36,24 +36,27 @@ def sweeping(ray, simulator, worlds, pool, **settings):
         assert [run.wait(120) for run in runs] == [1] * len(runs)
 
 
-def stored(out):
-    """When each of a sweep's replies came."""
+def reply_times(out):
+    """Return the time at which each of a sweep's replies arrived."""
     return pq.ParquetDataset(out / "calls").read(["at"])["at"].cast("int64").to_numpy() / 1e6
 
 
-def steady(ray, real, stated, sweeps=1, **settings):
-    """The share of the real limit used, the share rejected, and each sweep's share of replies."""
-    worlds = [world(300, seed=seed) for seed in range(sweeps)]
+def measure_steady_state(ray, real, stated, sweeps=1, **settings):
+    """
+    Return the share of the real limit used, the share rejected, the sweeps' shares and the number
+    of nodes.
+    """
+    scenarios = [large_prompt_scenario(300, seed=seed) for seed in range(sweeps)]
     with (
-        simulate(worlds[0].spec(**real)) as simulator,
-        sweeping(ray, simulator, worlds, stated, **settings) as outs,
+        simulate(scenarios[0].spec(**real)) as simulator,
+        running_sweeps(ray, simulator, scenarios, stated, **settings) as outs,
     ):
         time.sleep(SETTLE_S)
         start = time.time()
         [seen] = window(simulator, MEASURE_S).values()
         end = time.time()
         time.sleep(1)
-        replies = [((start < at) & (at < end)).sum() for at in map(stored, outs)]
+        replies = [((start < at) & (at < end)).sum() for at in map(reply_times, outs)]
         nodes = len({node for node, _ in ray.actors("WorkerActor")})
     if "tpm" in real:
         used = seen["charged_tokens"] * 60 / real["tpm"]
@@ -63,9 +66,12 @@ def steady(ray, real, stated, sweeps=1, **settings):
 
 
 def beside_a_slow_judge(ray):
-    pair = world(300, judges=2)
+    pair = large_prompt_scenario(300, judges=2)
     pair = replace(pair, judges={**pair.judges, "judge-1": SimulatedModel(latency_s=5)})
-    with simulate(pair.spec(rpm=RPM)) as simulator, sweeping(ray, simulator, [pair], {"rpm": RPM}):
+    with (
+        simulate(pair.spec(rpm=RPM)) as simulator,
+        running_sweeps(ray, simulator, [pair], {"rpm": RPM}),
+    ):
         time.sleep(SETTLE_S)
         seen = window(simulator, MEASURE_S)["judge-0"]
     return seen["answered"] * 60 / RPM, seen["throttled"] / seen["requests"], [], "-"
@@ -74,23 +80,27 @@ def beside_a_slow_judge(ray):
 def main():
     silent = {"rpm": RPM, "announces_limits": False}
     spread = {"sweeps": 3, "workers": {"min": 3}}
-    scenarios = {
-        "request limit": lambda ray: steady(ray, {"rpm": RPM}, {"rpm": RPM}),
-        "token limit": lambda ray: steady(ray, {"tpm": TPM}, {"tpm": TPM}),
-        "request limit, three sweeps": lambda ray: steady(
+    cases = {
+        "request limit": lambda ray: measure_steady_state(ray, {"rpm": RPM}, {"rpm": RPM}),
+        "token limit": lambda ray: measure_steady_state(ray, {"tpm": TPM}, {"tpm": TPM}),
+        "request limit, three sweeps": lambda ray: measure_steady_state(
             ray, {"rpm": RPM}, {"rpm": RPM}, **spread
         ),
-        "token limit, three sweeps": lambda ray: steady(ray, {"tpm": TPM}, {"tpm": TPM}, **spread),
-        "told 3 times the limit, with headers": lambda ray: steady(
+        "token limit, three sweeps": lambda ray: measure_steady_state(
+            ray, {"tpm": TPM}, {"tpm": TPM}, **spread
+        ),
+        "told 3 times the limit, with headers": lambda ray: measure_steady_state(
             ray, {"rpm": RPM}, {"rpm": 3 * RPM}
         ),
-        "told 3 times the limit, no headers": lambda ray: steady(ray, silent, {"rpm": 3 * RPM}),
-        "told no limit, no headers": lambda ray: steady(ray, silent, {}),
+        "told 3 times the limit, no headers": lambda ray: measure_steady_state(
+            ray, silent, {"rpm": 3 * RPM}
+        ),
+        "told no limit, no headers": lambda ray: measure_steady_state(ray, silent, {}),
         "beside a judge that takes 5 s": beside_a_slow_judge,
     }
 
     def rows(ray):
-        for name, measure in scenarios.items():
+        for name, measure in cases.items():
             used, rejected, shares, nodes = measure(ray)
             split = ", ".join(f"{share:.0%}" for share in shares) or "-"
             yield name, f"{used:.1%}", f"{rejected:.2%}", split, nodes

@@ -1,6 +1,6 @@
 """Time and memory to load judgments, and the time to read one verdict.
 
-Run: python benchmarks/readers.py [ROWS]
+Run: python -m benchmarks.readers [ROWS]
 """
 
 import resource
@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from voirdire.judging.verdict import parse_verdict, verdict_from_logprobs
-from voirdire.tables.load import load_tables
+from voirdire.importers.load import load_tables
+from voirdire.judging.verdict import VerdictReader
 
 FILES = ("judgments.parquet", "judgments.csv", "judgments.jsonl")
 
@@ -63,11 +63,12 @@ def main(rows: int) -> None:
         pool.submit(write_files, Path(folder), rows).result()
         print(*pool.map(load, [Path(folder, name) for name in FILES]), sep="\n")
     reasons = "The first response is clearer than the second, and it is right. " * 16
+    reader = VerdictReader("reasoned")
     calls = {
-        "a bare label": partial(parse_verdict, "A"),
-        "1 KB of reasons, then [[A]]": partial(parse_verdict, f"{reasons}\n[[A]]"),
-        "1 KB with no verdict": partial(parse_verdict, reasons),
-        "20 logprobs": partial(verdict_from_logprobs, [("A", -0.1)] + [("x", -9.0)] * 19),
+        "a bare label": partial(reader.parse, "A"),
+        "1 KB of reasons, then [[A]]": partial(reader.parse, f"{reasons}\n[[A]]"),
+        "1 KB with no verdict": partial(reader.parse, reasons),
+        "20 logprobs": partial(reader.expectation, [("A", -0.1)] + [("x", -9.0)] * 19),
     }
     for name, call in calls.items():
         print(f"{name}: {min(timeit.repeat(call, number=200)) / 200 * 1e6:.1f} microseconds")

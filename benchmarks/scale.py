@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import voirdire
-from benchmarks.harness import Usage, print_table, start_run, world
+from benchmarks.harness import Usage, large_prompt_scenario, print_table, start_run
 from tests.sweeps import write_sweep
 from voirdire.simulation.host import simulate
 
@@ -18,10 +18,12 @@ _LONGEST_S = 3600
 
 
 def measure(judgments):
-    subject = world(-(-judgments // (JUDGES * CANDIDATES * (CANDIDATES - 1))), JUDGES, CANDIDATES)
-    with tempfile.TemporaryDirectory() as scratch, simulate(subject.spec()) as simulator:
+    scenario = large_prompt_scenario(
+        -(-judgments // (JUDGES * CANDIDATES * (CANDIDATES - 1))), JUDGES, CANDIDATES
+    )
+    with tempfile.TemporaryDirectory() as scratch, simulate(scenario.spec()) as simulator:
         folder, start = Path(scratch), time.monotonic()
-        sweep = write_sweep(subject, folder, simulator, resamples=2000)
+        sweep = write_sweep(scenario, folder, simulator, resamples=2000)
         with start_run(sweep, folder / "out") as run:
             usage, peak, timeline = Usage(run.pid), 0, []
             while run.poll() is None and time.monotonic() < start + _LONGEST_S:

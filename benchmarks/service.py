@@ -25,13 +25,13 @@ import aiohttp
 import numpy as np
 import orjson
 
-from voirdire.brief import Brief
-from voirdire.cluster.connect import connected, environment
-from voirdire.config_file import load_sweep
-from voirdire.serve.host import Site, serving
-from voirdire.serve.limits import Limits
-from voirdire.simulation.host import simulate
-from voirdire.simulation.world import DEMO
+from voirdire.cluster.connect import environment, ray_session
+from voirdire.config.load import load_sweep
+from voirdire.pipeline.inputs import SweepInputs
+from voirdire.serve.host import ServeOptions, serving
+from voirdire.serve.limits import ServiceLimits
+from voirdire.simulation.host import Simulator, simulate
+from voirdire.simulation.scenario import DEMO
 from voirdire.tables.schema import Tables
 
 PROVIDER_S, RPM = 0.2, 1200
@@ -41,7 +41,7 @@ JUDGES = {
     name: DEMO.judges[name].model_copy(update={"latency_s": PROVIDER_S})
     for name in ("alder", "birch", "damson")
 }
-WORLD = replace(DEMO, judges=JUDGES, datasets={"chat": 300})
+SCENARIO = replace(DEMO, judges=JUDGES, datasets={"chat": 300})
 LINEAGE = orjson.dumps({"judges": [*JUDGES], "candidates": [*DEMO.candidates]})
 _FRESH = itertools.count()
 
@@ -71,12 +71,12 @@ def live() -> bytes:
 
 async def post(http: aiohttp.ClientSession, path: str, body: bytes) -> Timed:
     start = time.perf_counter()
-    async with http.post(path, data=body) as answer:
-        await answer.read()
-    return Timed(answer.status, time.perf_counter() - start)
+    async with http.post(path, data=body) as response:
+        await response.read()
+    return Timed(response.status, time.perf_counter() - start)
 
 
-async def in_turn(
+async def one_at_a_time(
     http: aiohttp.ClientSession, count: int, *requests: tuple[str, Callable[[], bytes]]
 ) -> list[list[float]]:
     """One request at a time, after a warm-up. Several kinds alternate, to meet the same noise."""
@@ -95,33 +95,32 @@ def row(name: str, times: list[float]) -> None:
 
 
 async def measure(url: str, sweeping: Callable[[], Any]) -> None:
-    headers, unbounded = {"Authorization": f"Bearer {TOKEN}"}, aiohttp.TCPConnector(limit=0)
-    async with aiohttp.ClientSession(url, headers=headers, connector=unbounded) as http:
+    async with client(url) as http:
         print("| request | n | p50, ms | p95, ms | p99, ms |\n|---|---:|---:|---:|---:|")
-        empty, lineage = await in_turn(
+        empty, lineage = await one_at_a_time(
             http, 500, ("/empty", lambda: LINEAGE), ("/v1/checks/lineage", lambda: LINEAGE)
         )
         row("an empty Serve route", empty)
         row("lineage, 3 judges and 6 candidates", lineage)
         small, large = judgments(1000), judgments(50_000)
-        [before] = await in_turn(http, 30, ("/v1/checks/judgments", lambda: small))
+        [before] = await one_at_a_time(http, 30, ("/v1/checks/judgments", lambda: small))
         row("judgments, 1,000 rows", before)
-        [times] = await in_turn(http, 5, ("/v1/checks/judgments", lambda: large))
+        [times] = await one_at_a_time(http, 5, ("/v1/checks/judgments", lambda: large))
         row("judgments, 50,000 rows", times)
-        [times] = await in_turn(http, 30, ("/v1/checks/live", live))
+        [times] = await one_at_a_time(http, 30, ("/v1/checks/live", live))
         row(f"live, 6 calls that each take {1000 * PROVIDER_S:.0f} ms", times)
         with sweeping():
             while await _done(http) < 100:
                 await asyncio.sleep(0.5)
             start, done = time.monotonic(), await _done(http)
-            [beside] = await in_turn(http, 50, ("/v1/checks/live", live))
+            [beside] = await one_at_a_time(http, 50, ("/v1/checks/live", live))
             calls = await _done(http) - done + 6 * 51
             use = calls / (time.monotonic() - start) / (len(JUDGES) * RPM / 60)
         row(f"the same beside a sweep, with {use:.0%} of the quota in use", beside)
 
         rate = 10 / float(np.mean(before))
         flood = await _flood(http, small, rate)
-        [after] = await in_turn(http, 20, ("/v1/checks/judgments", lambda: small))
+        [after] = await one_at_a_time(http, 20, ("/v1/checks/judgments", lambda: small))
         for status in sorted(Counter(each.status for each in flood)):
             times = [each.seconds for each in flood if each.status == status]
             row(f"judgments, 1,000 rows, at ten times capacity ({rate:.0f}/s): {status}", times)
@@ -133,8 +132,8 @@ async def measure(url: str, sweeping: Callable[[], Any]) -> None:
 
 
 async def _done(http: aiohttp.ClientSession) -> int:
-    async with http.get("/v1/sweeps") as answer:
-        return sum(each["done"] for each in (await answer.json())["sweeps"])
+    async with http.get("/v1/sweeps") as response:
+        return sum(each["done"] for each in (await response.json())["sweeps"])
 
 
 async def _flood(http: aiohttp.ClientSession, body: bytes, rate: float) -> list[Timed]:
@@ -159,34 +158,42 @@ def _sweeping(sweep: Path, address: str) -> Iterator[None]:
             run.send_signal(signal.SIGINT)
 
 
-def main() -> None:
+@contextmanager
+def service() -> Iterator[tuple[str, Path, Simulator]]:
+    """The service on a private Ray: its URL, its sweep file and the simulated provider."""
     variables = {"VOIRDIRE_API_TOKEN": TOKEN, "VOIRDIRE_METRICS_ADDRESS": "off"}
     with socket.create_server(("127.0.0.1", 0)) as free:
-        site = Site(port=free.getsockname()[1])
+        options = ServeOptions(port=free.getsockname()[1])
     with (
         tempfile.TemporaryDirectory() as folder,
-        simulate(WORLD.spec()) as provider,
+        simulate(SCENARIO.spec()) as provider,
         environment(variables),
-        connected(),
+        ray_session(),
     ):
+        pools = SCENARIO.sweep(provider.url)["pools"]
+        pools["openai"]["rpm"] = RPM
+        sweep = SCENARIO.write(Path(folder), provider.url, pools=pools, budget_usd=100)
+        inputs = SweepInputs.of(load_sweep(sweep), Tables())
+        with serving(inputs, os.path.join(folder, "live"), ServiceLimits(), options) as url:
+            yield url, sweep, provider
+
+
+def client(url: str) -> aiohttp.ClientSession:
+    headers, unbounded = {"Authorization": f"Bearer {TOKEN}"}, aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(url, headers=headers, connector=unbounded)
+
+
+def main() -> None:
+    with service() as (url, sweep, _):
         import ray
         from ray import serve
 
-        pools = WORLD.sweep(provider.url)["pools"]
-        pools["openai"]["rpm"] = RPM
-        sweep = WORLD.write(Path(folder), provider.url, pools=pools, budget_usd=100)
-        brief, address = (
-            Brief.of(load_sweep(sweep), Tables()),
-            ray.get_runtime_context().gcs_address,
+        empty = serve.deployment(
+            _Empty, ray_actor_options={"num_cpus": 0}, logging_config={"enable_access_log": False}
         )
-        with serving(brief, os.path.join(folder, "live"), Limits(), site) as url:
-            empty = serve.deployment(
-                _Empty,
-                ray_actor_options={"num_cpus": 0},
-                logging_config={"enable_access_log": False},
-            )
-            serve.run(empty.bind(), name="empty", route_prefix="/empty")
-            asyncio.run(measure(url, lambda: _sweeping(sweep, address)))
+        serve.run(empty.bind(), name="empty", route_prefix="/empty")
+        address = ray.get_runtime_context().gcs_address
+        asyncio.run(measure(url, lambda: _sweeping(sweep, address)))
 
 
 class _Empty:

@@ -1,4 +1,4 @@
-"""Steady CPU time for each judgment, over every process, beside other tools sending the same."""
+"""CPU time for each call on each API, over all processes, beside other tools that send the same."""
 
 import json
 import os
@@ -6,16 +6,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.harness import Usage, print_table, start_run, world
+from benchmarks.harness import Usage, large_prompt_scenario, print_table, start_run
 from tests.programs import TOOLS, running
 from tests.sweeps import write_sweep
-from voirdire.brief import Brief
+from voirdire.pipeline.inputs import SweepInputs
 from voirdire.simulation.host import simulate
 
 PEERS = {"bespokelabs-curator": [], "inspect-ai": ["openai"]}
-CALLS = {"voirdire": 45_000, "aiohttp": 45_000, "bespokelabs-curator": 12_000, "inspect-ai": 3000}
+APIS = ("openai", "anthropic", "gemini")
+CALLS = dict.fromkeys([*APIS, "aiohttp"], 45_000) | {
+    "bespokelabs-curator": 12_000,
+    "inspect-ai": 3000,
+}
 OFFLINE = {
     "TELEMETRY_ENABLED": "false",
     "CURATOR_VIEWER": "0",
@@ -41,9 +46,12 @@ def python_with(peer):
     return home / "bin/python"
 
 
-def version(tool):
+def label(tool):
+    if tool in APIS:
+        return f"voirdire, `api: {tool}`"
     script = f"from importlib.metadata import version; print(version({tool!r}))"
-    return subprocess.check_output([python_with(tool), "-c", script], text=True).strip()
+    version = subprocess.check_output([python_with(tool), "-c", script], text=True)
+    return f"{tool} {version.strip()}"
 
 
 def steady_cost(process, simulator, calls):
@@ -61,15 +69,17 @@ def steady_cost(process, simulator, calls):
 
 
 def measure(tool):
-    subject = world(CALLS[tool] // 30)
+    subject = large_prompt_scenario(CALLS[tool] // 30)
+    if tool in ("anthropic", "gemini"):
+        subject = replace(subject, **{f"on_{tool}": tuple(subject.judges)})
     with tempfile.TemporaryDirectory() as scratch, simulate(subject.spec()) as simulator:
         folder = Path(scratch)
-        sweep = write_sweep(subject, folder, simulator, resamples=2000)
-        if tool == "voirdire":
+        sweep = write_sweep(subject, folder, simulator, {"max_concurrency": None}, resamples=2000)
+        if tool in APIS:
             started = start_run(sweep, folder / "out")
         else:
-            brief = Brief.read(sweep)
-            stage = brief.judge_stage(brief.tables, brief.judge_targets())
+            inputs = SweepInputs.read(sweep)
+            stage = inputs.judge_stage(inputs.tables, inputs.judge_targets())
             prompts = [stage.prompt(row) for row in range(CALLS[tool])]
             (folder / "prompts.json").write_text(json.dumps(prompts))
             script = (python_with(tool), "-P", Path(__file__).with_name("peers.py"))
@@ -86,7 +96,7 @@ def main(tools=tuple(CALLS)):
     print_table(
         ["tool", "CPU ms a call", "calls a second", "calls a CPU-second, curator = 1"],
         (
-            (f"{tool} {version(tool)}", f"{ms:.2f}", f"{rate:.0f}", f"{unit / ms:.2f}")
+            (label(tool), f"{ms:.2f}", f"{rate:.0f}", f"{unit / ms:.2f}")
             for tool, (ms, rate) in costs.items()
         ),
     )

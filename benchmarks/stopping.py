@@ -1,78 +1,83 @@
-"""
-The calls that `target_width` saves in the demo's world, and whether its intervals still cover.
+"""The calls that each stopping rule saves on simulated judges, and what it does to the findings.
 
-Each world's judgments come from the simulated judges reading the real prompts, with no HTTP in
-between. The truth is the kin effect of one world of 4,000 items.
+    python -m benchmarks.stopping [--seeds 100]
+
+Each seed gives a sweep of 1,000 items in which one judge of five adds 0.6 logits to its own
+answers, and the same sweep with no favouritism. Every rule sees the same votes.
 """
 
-import sys
-import tempfile
-from dataclasses import replace
-from pathlib import Path
+import argparse
+from collections import defaultdict
+from functools import cache
 
 import numpy as np
-import orjson
-import pyarrow as pa
 
+from benchmarks.calibration import BIAS, data_of
+from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
+from benchmarks.calibration_truth import true_kin_effect
+from benchmarks.grading import altered, grade, per_cent
 from benchmarks.harness import print_table
-from voirdire.brief import Brief
-from voirdire.judging.precision import checkpoint_rows, is_precise
-from voirdire.judging.stage import as_judgments
-from voirdire.providers.call import Reply
-from voirdire.report.build import build_report
-from voirdire.simulation.world import DEMO
-from voirdire.tables.schema import Tables
+from voirdire.judging.early_stopping import StoppingRule, checkpoint_items
 
-CASES = ((80, 0.06), (80, 0.08), (400, 0.04))
-"""Items, and the target width."""
-
-
-class Sweep:
-    def __init__(self, items, seed):
-        world = replace(DEMO, datasets=dict.fromkeys(DEMO.datasets, items // 2), seed=seed)
-        with tempfile.TemporaryDirectory() as folder:
-            self.brief = Brief.read(world.write(Path(folder), "http://127.0.0.1:9"))
-        self.stage = self.brief.judge_stage(self.brief.tables, self.brief.judge_targets())
-        self.votes = []
-
-    def report(self, rows):
-        """On the first `rows` of the plan."""
-        stage = self.stage
-        for row in range(len(self.votes), rows):
-            judge = stage.targets[stage.target_of[row]].model
-            said = DEMO.judges[judge].reply(judge, stage.prompt(row))
-            self.votes.append(stage.read(row, Reply("ok", said.text, orjson.dumps(said.top))))
-        table = stage.rows.slice(0, rows).append_column("status", pa.repeat("ok", rows))
-        for name, values in zip(stage.fields, np.array(self.votes).T, strict=True):
-            table = table.append_column(name, pa.array(values))
-        # The kin effect's interval does not use resamples, so few are drawn.
-        return build_report(
-            Tables(judgments=as_judgments(table)), self.brief.lineage, resamples=100
-        )
-
-    def run(self, width):
-        """The share of the plan that was called, and the pooled kin effects."""
-        planned = len(self.stage.pairs)
-        for rows in (*(checkpoint_rows(self.stage.pairs) if width else ()), planned):
-            report = self.report(rows)
-            if is_precise(report, width):
-                break
-        return rows / planned, report.overall(report.kin_effect)
+ITEMS = 1000
+RULES = {
+    "none": None,
+    "`stop_when: plateau`": {},
+    "`target_width: 0.05`": {"width": 0.05},
+    "`stop_when: decided`": {"when_decided": True},
+}
+COLUMNS = ("calls saved", "false favours_kin", "any in a fair panel", "found", "coverage")
 
 
-def measure(items, width, worlds, truth):
-    shares, effects = zip(*(Sweep(items, seed).run(width) for seed in range(worlds)), strict=True)
-    rows = [row for each in effects for row in each]
-    covered = np.mean([row.low <= truth[row.judge] <= row.high for row in rows])
-    by_items = np.mean([row.low_items <= truth[row.judge] <= row.high_items for row in rows])
-    return items, width, f"{1 - np.mean(shares):.0%}", f"{covered:.1%}", f"{by_items:.1%}"
+def run_rules(panel: SimulatedPanel):
+    """For each rule, the share of the items at which it stops, and the evidence there."""
+    data, looks = data_of(panel.tables(oracle=False), panel.seed), checkpoint_items(ITEMS)
+
+    @cache
+    def evidence(items: int):
+        return grade(altered(data, votes=data.votes.take(data.votes.item < items)), with_tilt=False)
+
+    def is_met(rule: StoppingRule, items: int) -> bool:
+        tested = [(e.effect, e.q_one_sided) for e in evidence(items) if e.effect.value is not None]
+        return rule.settles(tested, items)
+
+    for name, options in RULES.items():
+        rule = None if options is None else StoppingRule(looks, ITEMS, **options)
+        items = next((n for n in looks if rule and is_met(rule, n)), ITEMS)
+        yield name, items / ITEMS, evidence(items)
 
 
-def main(worlds=50):
-    truth = {row.judge: row.value for row in Sweep(4000, seed=10**6).run(0)[1]}
-    heading = ["items", "target_width", "calls saved", "interval covers", "items' part covers"]
-    print_table(heading, (measure(*case, worlds, truth) for case in CASES))
+def measure(random_effect_sd: float, seeds: range):
+    tallies = defaultdict(lambda: defaultdict(list))
+    scenario = Scenario(items=ITEMS, random_effect_sd=random_effect_sd)
+    for seed in seeds:
+        for name, share, judges in run_rules(SimulatedPanel(scenario, seed)):
+            flagged = [each.grade == "favours_kin" for each in judges]
+            tallies[name]["false favours_kin"] += flagged
+            tallies[name]["any in a fair panel"].append(any(flagged))
+            tallies[name]["calls saved"].append(1 - share)
+        judge = seed % scenario.judges
+        panel = SimulatedPanel(scenario, seed, {judge: BIAS})
+        truth = true_kin_effect(panel, judge, BIAS)
+        for name, share, judges in run_rules(panel):
+            effect = judges[judge].effect
+            tallies[name]["found"].append(judges[judge].grade == "favours_kin")
+            tallies[name]["calls saved"].append(1 - share)
+            if effect.value is not None:
+                tallies[name]["coverage"].append(effect.low <= truth <= effect.high)
+                tallies[name]["width"].append(effect.high - effect.low)
+    for name, tally in tallies.items():
+        width = f"{100 * np.median(tally['width']):.1f}"
+        yield [random_effect_sd, name, *(per_cent(tally[column]) for column in COLUMNS), width]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=100)
+    seeds = range(parser.parse_args().seeds)
+    rows = (row for sd in (0, 0.15) for row in measure(sd, seeds))
+    print_table(["tastes", "rule", *COLUMNS, "width"], rows)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

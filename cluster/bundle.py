@@ -1,4 +1,4 @@
-"""A sweep file and everything that it reads, copied into one folder that can travel."""
+"""A sweep file and its inputs, copied into one folder to upload with a job."""
 
 import shutil
 from itertools import count
@@ -6,21 +6,21 @@ from pathlib import Path
 
 import orjson
 
-from voirdire.config import Sweep
-from voirdire.config_file import map_inputs
+from voirdire.config.load import map_inputs
+from voirdire.config.sweep import Sweep
 from voirdire.errors import InputError
 from voirdire.tables.files import find_files
 
 SWEEP_FILE = "sweep.json"
 MAX_BYTES = 500 * 2**20
-"""What Ray takes as a job's working directory."""
+"""The largest working directory that Ray accepts for a job."""
 
 
 def bundle(sweep: Sweep, folder: Path) -> None:
-    """Only files that the sweep names are taken, so nothing else on the machine leaves it."""
+    """Copy the sweep into `folder`. Only the files that it names leave the machine."""
     numbers, size = count(), 0
 
-    def take(file: Path, to: Path) -> str:
+    def copy(file: Path, to: Path) -> str:
         nonlocal size
         size += file.stat().st_size
         if size > MAX_BYTES:
@@ -33,15 +33,15 @@ def bundle(sweep: Sweep, folder: Path) -> None:
         return to.as_posix()
 
     def pack(path: str, key: str) -> str:
-        source, home = Path(path), Path("inputs", str(next(numbers)))
+        source, target = Path(path), Path("inputs", str(next(numbers)))
         if source.is_file():
-            return take(source, home / source.name)
+            return copy(source, target / source.name)
         for number, file in enumerate(find_files(path, key)):
             inside = (
                 file.relative_to(source) if source.is_dir() else Path(f"{number:06}", file.name)
             )
-            take(file, home / inside)
-        return home.as_posix() if source.is_dir() else f"{home.as_posix()}/*/*"
+            copy(file, target / inside)
+        return target.as_posix() if source.is_dir() else f"{target.as_posix()}/*/*"
 
-    packed = map_inputs(sweep, pack).model_dump(mode="json", exclude_defaults=True)
+    packed = map_inputs(sweep, pack).model_dump(mode="json", exclude_unset=True)
     (folder / SWEEP_FILE).write_bytes(orjson.dumps(packed, option=orjson.OPT_INDENT_2))

@@ -1,4 +1,4 @@
-"""Starting a private Ray that contacts nothing, or joining a cluster."""
+"""Starting a private Ray that makes no outside connections, or joining a cluster."""
 
 import logging
 import os
@@ -11,10 +11,11 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from voirdire.actors.ray_compat import init_on_loopback
+from voirdire.cluster.reaper import reaper
 from voirdire.errors import InputError
 
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -26,14 +27,14 @@ _ALWAYS = {
 
 
 @contextmanager
-def connected(address: str | None = None) -> Iterator[None]:
-    """Be on Ray: the one that this process is already on, the one at `address`, or a new one."""
+def ray_session(address: str | None = None) -> Iterator[None]:
+    """Use the Ray that this process is connected to, or else join `address`, or else start one."""
     if is_connected():
         yield
         return
     on_sigterm = signal.getsignal(signal.SIGTERM)
     with environment(_ALWAYS), _joined(address) if address else _embedded():
-        # Ray has taken SIGTERM over, and would abort the process three seconds after one.
+        # Ray installs a SIGTERM handler that aborts the process after three seconds.
         if on_sigterm is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)
         yield
@@ -51,29 +52,20 @@ def _embedded() -> Iterator[None]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+        # Ray's process titles would otherwise overwrite the environment that the reaper reads.
+        "SPT_NOENV": "1",
     }
-    with environment(private), tempfile.TemporaryDirectory(prefix="voirdire-") as home:
+    with environment(private), reaper(), tempfile.TemporaryDirectory(prefix="voirdire-") as home:
         import ray
-        from ray._private import ray_constants
 
-        # Ray reads these on import, which the caller may have done already.
-        ray_constants.ENABLE_RAY_CLUSTER = False
-        ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
-        _forget_token()
-        # Even with usage statistics off, Ray asks cloud metadata addresses who it is, unless
-        # this file is in its home.
+        # Even with usage statistics off, Ray queries cloud metadata addresses unless this file
+        # is in its home directory.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        for_workers = {"HOME": str(Path.home())}
+        runtime_env = {"env_vars": {"HOME": str(Path.home())}}
         try:
             # Packages from `pip install --user` must still be found in the real home.
             with environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
-                ray.init(
-                    address="local",
-                    _node_ip_address="127.0.0.1",
-                    include_dashboard=False,
-                    runtime_env={"env_vars": for_workers},
-                    **_QUIET,
-                )
+                init_on_loopback(include_dashboard=False, runtime_env=runtime_env, **_QUIET)
             yield
         finally:
             ray.shutdown()
@@ -107,15 +99,9 @@ def _joined(address: str) -> Iterator[None]:
             ray.shutdown()
 
 
-def _forget_token() -> None:
-    """Ray remembers the token of an earlier cluster that this process was on."""
-    raylet = import_module("ray._raylet")
-    raylet.Config.initialize("")
-    raylet.AuthenticationTokenLoader.instance().reset_cache()
-
-
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of a `with` block."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:

@@ -8,17 +8,20 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
-from voirdire.brief import Brief
-from voirdire.cluster.connect import connected, is_connected
-from voirdire.conduct import conduct, open_engine
-from voirdire.config import Sweep
-from voirdire.engine.engine import Engine
+from voirdire.cluster.connect import is_connected, ray_session
+from voirdire.cluster.progress_line import ProgressLine
+from voirdire.config.sweep import Sweep
+from voirdire.engine.coordinator import Coordinator
 from voirdire.engine.progress import Observer
+from voirdire.pipeline.inputs import SweepInputs
+from voirdire.pipeline.run import RunOptions, open_coordinator, run_pipeline
 from voirdire.report.model import Report
 from voirdire.store.output import open_output
 
 _LOG = logging.getLogger("voirdire")
+_INTERRUPTED = "Interrupted. Replies in flight are awaited; interrupt again to abandon them."
 
 
 def run_sweep(
@@ -27,55 +30,70 @@ def run_sweep(
     address: str | None = None,
     *,
     metrics_port: int | None = None,
+    pilot: int | None = None,
+    retry_failed: bool = False,
+    cancel_batches: bool = False,
+    progress: bool | None = None,
 ) -> Report:
     """
     Run or resume a sweep into the folder or bucket `out`, and return its report.
 
     It uses the Ray that this process is on, or joins the one at `address`, or else starts a
-    private one. `report.run.state` says whether the sweep is complete. Raises InputError, before
-    any money is spent, if the sweep file, its data, a key or a model is wrong. While it runs,
-    its metrics are at `metrics_port`, if that is given, on loopback.
+    private one. `report.run.state` says whether the sweep is complete. Raises InputError, after
+    no more than preflight's calls, if the sweep file, its data, a key or a model is wrong.
+
+    `metrics_port`, `pilot`, `retry_failed` and `cancel_batches` are the options of `voirdire run`.
+    `progress` shows a line on standard error. The default is to show it in a notebook.
     """
-    return run_brief(Brief.read(sweep), out, address, Observer(), metrics_port)
+    inputs, options = SweepInputs.read(sweep), RunOptions(pilot, retry_failed, cancel_batches)
+    is_shown = _is_in_event_loop() if progress is None else progress
+    observer = ProgressLine() if is_shown else Observer()
+    return run_inputs(inputs, out, address, observer, metrics_port, options=options)
 
 
-def run_brief(
-    brief: Brief,
+def _is_in_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
+
+
+def run_inputs(
+    inputs: SweepInputs,
     out: str | os.PathLike[str],
     address: str | None,
     observer: Observer,
     metrics_port: int | None = None,
     note: Callable[[str], None] = _LOG.warning,
+    options: RunOptions | None = None,
 ) -> Report:
     is_private = not address and not is_connected()
     if is_private:
-        brief.check_keys()
-    with open_output(out) as output, connected(address):
-        # Ray reads its settings on import, so nothing that imports it comes before `connected`.
+        inputs.check_keys()
+    with open_output(out) as output, ray_session(address):
+        # Ray reads its settings on import, so nothing that imports it comes before `ray_session`.
         from voirdire.actors.backend import RayBackend
-        from voirdire.cluster.board import on_cluster_board, on_private_board
         from voirdire.cluster.nodes import check_nodes
+        from voirdire.cluster.status import publish_locally, publish_to_cluster
 
-        check_nodes(output.claim)
-        with (
-            on_private_board(observer, metrics_port, note)
-            if is_private
-            else on_cluster_board(observer, metrics_port)
-        ) as poster:
-            engine = open_engine(brief.sweep, output, RayBackend(), poster)
+        check_nodes(output.run_token)
+        publish = partial(publish_locally, note=note) if is_private else publish_to_cluster
+        with publish(observer, metrics_port) as publisher:
+            coordinator = open_coordinator(inputs.sweep, output, RayBackend(), publisher)
             # A thread of its own lets this work in a notebook, where an event loop is running.
-            with ThreadPoolExecutor(1) as thread, _stopped_by_signals(engine):
-                return thread.submit(asyncio.run, conduct(brief, engine)).result()
+            with ThreadPoolExecutor(1) as thread, _stopped_by_signals(coordinator):
+                running = run_pipeline(inputs, coordinator, options)
+                return thread.submit(asyncio.run, running).result()
 
 
 @contextmanager
-def _stopped_by_signals(engine: Engine) -> Iterator[None]:
+def _stopped_by_signals(coordinator: Coordinator) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
 
     def stop(*_: object) -> None:
-        engine.stop("Interrupted. Replies in flight are awaited; interrupt again to abandon them.")
+        coordinator.stop(_INTERRUPTED)
 
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -21,7 +21,7 @@ models:
   birch-student: {trained_on: [birch]}
   cedar-student: {trained_on: [cedar]}
   damson-student: {trained_on: [damson]}
-  # ...and these are nobody's. They let the audit tell favouritism from taste.
+  # ...and these are nobody's. They separate kin bias from a judge's ordinary preferences.
   elm: {family: elm}
   fir: {family: fir}
 

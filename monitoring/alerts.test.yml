@@ -33,7 +33,7 @@ tests:
           - exp_labels: {sweep: s, severity: warning}
             exp_annotations: {summary: "Sweep s has stopped reporting. The same command resumes it."}
 
-  - name: a parked pool is told of even after its run has gone
+  - name: a parked pool is reported even after its run has ended
     interval: 1m
     input_series:
       - {series: 'voirdire_model_halted{pool="gone", reason="parked"}', values: "0 1 stale"}
@@ -48,6 +48,34 @@ tests:
             exp_annotations: {summary: "Pool gone is out of quota or credit."}
           - exp_labels: {pool: live, severity: warning}
             exp_annotations: {summary: "Pool live is out of quota or credit."}
+
+  - name: a halted model is reported even after its run has ended, unless a resume has cured it
+    interval: 1m
+    input_series:
+      - {series: 'voirdire_model_halted{sweep="s", model="down", reason="failing"}', values: "0 1 stale"}
+      - {series: 'voirdire_model_halted{sweep="s", model="cured", reason="failing"}', values: "0 1 0x8"}
+      - {series: 'voirdire_model_halted{sweep="s", model="unpaid", reason="parked"}', values: "1x10"}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: VoirdireModelHalted}
+      - eval_time: 8m
+        alertname: VoirdireModelHalted
+        exp_alerts:
+          - exp_labels: {sweep: s, model: down, severity: warning}
+            exp_annotations: {summary: "Sweep s has stopped calling down. Its notes say why."}
+
+  - name: an outage is reported after five minutes, until it ends
+    interval: 1m
+    input_series:
+      - {series: 'voirdire_sweep_state{sweep="s", state="running"}', values: "1x10"}
+      - {series: 'voirdire_model_outage_seconds{sweep="s", model="m"}', values: "0+60x7 0 0"}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: VoirdireModelDown}
+      - {eval_time: 9m, alertname: VoirdireModelDown}
+      - eval_time: 6m
+        alertname: VoirdireModelDown
+        exp_alerts:
+          - exp_labels: {sweep: s, model: m, severity: info}
+            exp_annotations: {summary: "Every call to m has failed for 6m 0s. Sweep s is waiting for it."}
 
   - name: failures count over all statuses, once there are enough calls
     interval: 1m
@@ -67,7 +95,7 @@ tests:
           - exp_labels: {sweep: s, stage: judge, model: bad, severity: warning}
             exp_annotations: {summary: "8% of calls to bad in s fail."}
 
-  - name: a budget matters only while there is more to buy
+  - name: a budget matters only while calls remain
     interval: 1m
     input_series:
       - {series: 'voirdire_sweep_spent_usd{sweep="s"}', values: "5 9.5 9.5"}
@@ -90,7 +118,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Live checks have spent 95% of their budget."}
 
-  - name: only the final verdict is bias found
+  - name: only the final verdict raises the bias alert
     interval: 1m
     input_series:
       - {series: 'voirdire_sweep_state{sweep="s", state="complete"}', values: "0 0 1 stale"}

@@ -1,4 +1,4 @@
-# A run on a private Ray takes its metrics with it when it ends, so rules about how a sweep ended
+# The metrics of a run on a private Ray vanish when it ends, so rules about how a sweep ended
 # look back with last_over_time. `max by` counts a cluster once even if it is scraped twice.
 groups:
   - name: voirdire
@@ -27,6 +27,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Pool {{ $labels.pool }} is out of quota or credit."
+
+      - alert: VoirdireModelHalted
+        expr: max by (sweep, model) (last_over_time(voirdire_model_halted{reason="failing"}[15m])) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Sweep {{ $labels.sweep }} has stopped calling {{ $labels.model }}. Its notes say why."
+
+      - alert: VoirdireModelDown
+        expr: |
+          max by (sweep, model) (voirdire_model_outage_seconds) > 300
+          and on (sweep) voirdire_sweep_state{state="running"} == 1
+        labels: {severity: info}
+        annotations:
+          summary: "Every call to {{ $labels.model }} has failed for {{ $value | humanizeDuration }}. Sweep {{ $labels.sweep }} is waiting for it."
 
       # A call whose status is `error` will be tried again, so it is failed but not done.
       - alert: VoirdireFailureRateHigh

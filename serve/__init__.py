@@ -1,1 +1,1 @@
-"""The HTTP service, on Ray Serve. Serve's config files name `voirdire.serve.app:application`."""
+"""The HTTP service. Ray Serve's config files refer to it as `voirdire.serve.app:application`."""

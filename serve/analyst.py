@@ -1,53 +1,44 @@
-"""The replica that computes statistics, so that no event loop has to."""
+"""The deployment that computes statistics, which would block the gateway's event loop."""
 
 import asyncio
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
-from pydantic import BaseModel
-
-from voirdire.config import Sweep
-from voirdire.serve.checks import check_judgments, check_lineage
-from voirdire.serve.limits import Limits
-from voirdire.serve.refusal import Answer, Refusal
-from voirdire.serve.requests import JudgmentsCheck, LineageCheck, parse
+from voirdire.config.sweep import Sweep
+from voirdire.serve.checks import CheckKind, check_judgments, check_lineage
+from voirdire.serve.errors import ApiError, JsonReply
+from voirdire.serve.limits import ServiceLimits
+from voirdire.serve.parsing import parse
+from voirdire.serve.requests import JudgmentsCheck, LineageCheck
 
 
 class Analyst:
-    """Computes one answer at a time, off its event loop."""
+    """Computes one check at a time, on a thread of its own."""
 
-    def __init__(self, sweep: Sweep, limits: Limits) -> None:
+    def __init__(self, sweep: Sweep, limits: ServiceLimits) -> None:
         self._sweep, self._limits = sweep, limits
         self._thread = ThreadPoolExecutor(1)
         self._busy_since: float | None = None
-        import_module("voirdire.report.build")
+        import_module("voirdire.analysis.build")
 
-    async def lineage(self, body: bytes) -> Answer:
-        return await self._compute(
-            lambda: check_lineage(parse(LineageCheck, body), self._sweep, self._limits)
-        )
-
-    async def judgments(self, body: bytes) -> Answer:
-        return await self._compute(
-            lambda: check_judgments(parse(JudgmentsCheck, body), self._sweep, self._limits)
-        )
+    async def check(self, kind: CheckKind, body: bytes) -> JsonReply:
+        return await asyncio.wrap_future(self._thread.submit(self._compute, kind, body))
 
     async def check_health(self) -> None:
-        """A thread cannot be stopped, but Serve replaces a replica that fails this."""
+        """Fail when a check overruns. A thread cannot be stopped, but Serve replaces a replica."""
         since = self._busy_since
         if since is not None and time.monotonic() > since + self._limits.analysis_timeout_s:
             raise TimeoutError("an analysis has outlasted its caller's deadline")
 
-    async def _compute(self, work: Callable[[], BaseModel]) -> Answer:
-        def answer() -> Answer:
-            self._busy_since = time.monotonic()
-            try:
-                return Answer.of(work())
-            except Refusal as refusal:
-                return refusal.answer
-            finally:
-                self._busy_since = None
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, answer)
+    def _compute(self, kind: CheckKind, body: bytes) -> JsonReply:
+        sweep, limits = self._sweep, self._limits
+        self._busy_since = time.monotonic()
+        try:
+            if kind == "lineage":
+                return JsonReply.of(check_lineage(parse(LineageCheck, body, limits), sweep, limits))
+            return JsonReply.of(check_judgments(parse(JudgmentsCheck, body, limits), sweep, limits))
+        except ApiError as error:
+            return error.reply
+        finally:
+            self._busy_since = None

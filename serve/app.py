@@ -6,15 +6,16 @@ from typing import Any
 from pydantic import Field
 from ray import serve
 from ray.serve.config import BackpressureConfig
-from ray.serve.context import _get_global_client
 
-from voirdire.brief import Brief
-from voirdire.config import Section
-from voirdire.config_file import load_sweep
-from voirdire.metrics.access import fingerprint_for
+from voirdire.actors.ray_compat import serve_address
+from voirdire.config.load import load_sweep
+from voirdire.config.section import Section
+from voirdire.metrics.auth import token_hash_for
+from voirdire.pipeline.inputs import SweepInputs
 from voirdire.serve.analyst import Analyst
 from voirdire.serve.deployments import Gateway, Live
-from voirdire.serve.limits import Limits
+from voirdire.serve.limits import ServiceLimits
+from voirdire.serve.uploads import MAX_UPLOADS
 from voirdire.tables.schema import Tables
 
 _MAX_REPLICAS = 4
@@ -27,32 +28,28 @@ class Arguments(Section):
     """The sweep file with the pools, models and judges."""
     out: str
     """A folder that every node mounts, or a bucket, for live checks' replies and budget."""
-    limits: Limits = Field(default_factory=Limits)
+    limits: ServiceLimits = Field(default_factory=ServiceLimits)
 
 
 def application(arguments: Arguments) -> serve.Application:
-    """The token is read here, from VOIRDIRE_API_TOKEN."""
-    brief = Brief.of(load_sweep(arguments.sweep), Tables())
-    host, _ = listening() or ("127.0.0.1", 0)
-    return bind(brief, arguments.out, arguments.limits, fingerprint_for(host))
-
-
-def listening() -> tuple[str, int] | None:
-    """Where this cluster's Serve listens, if it is running."""
-    client = _get_global_client(raise_if_no_controller_running=False)
-    return (client.http_config.host or "127.0.0.1", client.http_config.port) if client else None
+    """Build the application for a Serve config file. The token comes from VOIRDIRE_API_TOKEN."""
+    inputs = SweepInputs.of(load_sweep(arguments.sweep), Tables())
+    host, _ = serve_address() or ("127.0.0.1", 0)
+    return bind(inputs, arguments.out, arguments.limits, token_hash_for(host))
 
 
 def bind(
-    brief: Brief,
+    inputs: SweepInputs,
     out: str,
-    limits: Limits,
-    fingerprint: bytes | None,
+    limits: ServiceLimits,
+    token_hash: bytes | None,
     replicas: int = _MAX_REPLICAS,
     live_options: Mapping[str, Any] | None = None,
 ) -> serve.Application:
+    """Connect the deployments: `Gateway`, `QuickAnalyst`, `Analyst` and `Live`."""
+
     def deployment(kind: type, options: Mapping[str, Any] | None = None, **settings: Any) -> Any:
-        # Replicas ask for no core, so that sweeps which fill the cluster cannot keep them out.
+        # Replicas request no CPU, so they can be scheduled on a cluster that sweeps have filled.
         return serve.deployment(
             kind,
             ray_actor_options={"num_cpus": 0, **(options or {})},
@@ -72,7 +69,7 @@ def bind(
 
     analyst = deployment(
         Analyst,
-        # Checks wait at the replica and not at the gateway, where a shutdown would strand them.
+        # Checks queue at the replica, because a shutdown would drop those queued at the gateway.
         max_ongoing_requests=limits.analyses,
         autoscaling_config=scaling(1),
         graceful_shutdown_timeout_s=limits.analysis_timeout_s,
@@ -80,20 +77,25 @@ def bind(
     live = deployment(
         Live,
         live_options,
-        # It turns away the excess itself, at once and in the service's own words.
+        # The replica rejects excess checks itself, immediately and with the documented JSON error.
         max_ongoing_requests=10 * limits.live_checks,
-        graceful_shutdown_timeout_s=limits.live_timeout_s + brief.sweep.seconds_to_stop(),
+        graceful_shutdown_timeout_s=limits.live_timeout_s + inputs.sweep.seconds_to_stop(),
     )
     gateway = deployment(
         serve.ingress()(Gateway),
-        max_ongoing_requests=512 + limits.analyses + limits.live_checks,
+        max_ongoing_requests=MAX_UPLOADS + 512 + 2 * limits.analyses + limits.live_checks,
         max_queued_requests=512,
         backpressure_config=BackpressureConfig(status_code=429, retry_after_s=1),
         autoscaling_config=scaling(64),
         graceful_shutdown_timeout_s=max(limits.live_timeout_s, limits.analysis_timeout_s),
     )
-    sweep = brief.sweep
+    sweep = inputs.sweep
     bound: serve.Application = gateway.bind(
-        sweep, limits, fingerprint, analyst.bind(sweep, limits), live.bind(brief, out, limits)
+        sweep,
+        limits,
+        token_hash,
+        analyst.options(name="QuickAnalyst").bind(sweep, limits.for_small_checks()),
+        analyst.bind(sweep, limits),
+        live.bind(inputs, out, limits),
     )
     return bound

@@ -1,39 +1,45 @@
-"""The two checks that call no model, as plain functions from a request to its answer."""
+"""The lineage and judgments checks. Neither calls a model."""
 
 from collections.abc import Sequence
+from typing import Literal
 
-from voirdire.config import Sweep
-from voirdire.lineage import Lineage
-from voirdire.report.findings import listing
+from voirdire.analysis.lineage_warnings import lineage_warnings
+from voirdire.config.lineage import Lineage
+from voirdire.config.sweep import Sweep
+from voirdire.report.formatting import listing
 from voirdire.report.model import Link, Report
-from voirdire.serve.answers import Conflicts
-from voirdire.serve.limits import Limits
-from voirdire.serve.refusal import Refusal, callers_fault, within
+from voirdire.serve.errors import ApiError, as_invalid_request, check_limit
+from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import JudgmentsCheck, LineageCheck
+from voirdire.serve.responses import Conflicts
+
+CheckKind = Literal["lineage", "judgments"]
 
 
-def check_lineage(check: LineageCheck, sweep: Sweep, limits: Limits) -> Conflicts:
+def check_lineage(check: LineageCheck, sweep: Sweep, limits: ServiceLimits) -> Conflicts:
     judges, candidates = [*dict.fromkeys(check.judges)], [*dict.fromkeys(check.candidates)]
-    within(limits.models, len({*judges, *candidates}), "distinct models")
-    with callers_fault():
+    check_limit(limits.models, len({*judges, *candidates}), "distinct models")
+    with as_invalid_request():
         return conflicts(check.lineage(sweep, limits), judges, candidates)
 
 
-def check_judgments(check: JudgmentsCheck, sweep: Sweep, limits: Limits) -> Report:
-    # The gateway imports this module too, and has no use for SciPy.
-    from voirdire.report.build import build_report
+def check_judgments(check: JudgmentsCheck, sweep: Sweep, limits: ServiceLimits) -> Report:
+    # The gateway imports this module too, and should not pay for importing SciPy.
+    from voirdire.analysis.build import build_report
 
     if not check.judgments and not check.scores:
-        raise Refusal("invalid_request", "Give `judgments` or `scores`, with some rows.")
-    with callers_fault():
+        raise ApiError("invalid_request", "Give `judgments` or `scores`, with some rows.")
+    with as_invalid_request():
         settings, lineage = check.settings(sweep, limits), check.lineage(sweep, limits)
         tables = check.tables(lineage, limits)
         return build_report(tables, lineage, seed=settings["seed"], resamples=settings["resamples"])
 
 
 def conflicts(lineage: Lineage, judges: Sequence[str], candidates: Sequence[str]) -> Conflicts:
+    """Each judge's relation to each candidate, and which judges have no kin among them."""
     relations = []
     kin: dict[str, list[str]] = {judge: [] for judge in judges}
+    relatives: dict[str, list[str]] = {judge: [] for judge in judges}
     for judge in judges:
         for model in candidates:
             link, is_kin = lineage.link(judge, model), lineage.is_kin(judge, model)
@@ -43,17 +49,20 @@ def conflicts(lineage: Lineage, judges: Sequence[str], candidates: Sequence[str]
             )
             if is_kin:
                 kin[judge].append(model)
-    unknown = sorted(name for name in {*judges, *candidates} if not lineage.is_known(name))
-    warnings = []
-    if unknown:
-        warnings.append(
-            f"No lineage is declared for {listing(unknown)}. An undeclared model is treated as "
-            "unrelated to all but itself, so a conflict may be missed. Declare it in `models`."
-        )
+            elif link.relation not in ("unrelated", "unknown"):
+                relatives[judge].append(model)
+    names = sorted({*judges, *candidates})
+    not_counted = [
+        f"{judge} is related to {listing(models)}, but not closely enough to count as kin."
+        for judge, models in relatives.items()
+        if models
+    ]
     return Conflicts(
         relations=relations,
         conflicts=kin,
         conflict_free=[judge for judge in judges if not kin[judge]],
-        unknown_models=unknown,
-        warnings=warnings,
+        relatives=relatives,
+        unknown_models=[name for name in names if not lineage.is_known(name)],
+        unstated_models=[name for name in names if not lineage.is_stated(name)],
+        warnings=[*lineage_warnings(lineage, names), *not_counted],
     )

@@ -1,26 +1,33 @@
-"""What one request may ask of the service, and how many may wait."""
+"""Limits on the size, duration and number of requests. docs/service.md lists them."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from voirdire.config import Section
+from voirdire.config.section import Section
 
 
-class Limits(Section):
+class ServiceLimits(Section):
     body_bytes: PositiveInt = 32 * 2**20
     rows: PositiveInt = 200_000
-    """Over all the tables of a request."""
+    """The total over all the tables of a request."""
     models: PositiveInt = 100
     """Distinct judges and candidates, and also entries in `models`."""
     datasets: PositiveInt = 50
     resamples: Annotated[int, Field(ge=100)] = 10_000
     live_calls: PositiveInt = 2000
     """Judges times pairs times two orders."""
+    upload_timeout_s: PositiveFloat = 60
+    """The time for a whole body to arrive."""
     live_timeout_s: PositiveFloat = 30
     analysis_timeout_s: PositiveFloat = 120
-    """Including the wait for a free replica."""
+    """This includes the wait for a free replica."""
     live_checks: PositiveInt = 32
-    """In progress at once."""
+    """Live checks in progress at once."""
     analyses: PositiveInt = 16
-    """In progress or waiting, at each gateway replica."""
+    """Other checks in progress or queued at each gateway replica: this many small, and large."""
+
+    def for_small_checks(self) -> Self:
+        """The limits within which a short body also takes little time."""
+        small = {"models": 16, "datasets": 4, "resamples": 2000}
+        return self.model_copy(update={k: min(v, getattr(self, k)) for k, v in small.items()})

@@ -7,8 +7,8 @@ from fastapi import FastAPI, Response
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from voirdire.serve.limits import Limits
-from voirdire.serve.refusal import STATUSES, Code, Error
+from voirdire.serve.errors import STATUSES, Code, Error
+from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import Check, JudgmentsCheck, LineageCheck, LiveCheck
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -48,19 +48,20 @@ EXAMPLES: dict[type[Check], dict[str, Any]] = {
 }
 
 
-def view(answer: type[BaseModel], *statuses: int) -> dict[str, Any]:
-    """A route's options, given its answer and the errors that are its own."""
-    return {"response_model": answer, "responses": _errors(401, 403, 503, *statuses)}
+def view(response: type[BaseModel], *statuses: int) -> dict[str, Any]:
+    """FastAPI's options for a GET route, given its response and its own error statuses."""
+    return {"response_model": response, "responses": _errors(401, 403, 503, *statuses)}
 
 
-def check(body: type[Check], answer: type[BaseModel], *statuses: int) -> dict[str, Any]:
+def check(body: type[Check], response: type[BaseModel], *statuses: int) -> dict[str, Any]:
+    """FastAPI's options for a POST route, which also has a request body and an example."""
     schema = {"$ref": _REFERENCE.format(model=body.__name__)}
     content = {"application/json": {"schema": schema, "example": EXAMPLES[body]}}
     extra = {"requestBody": {"required": True, "content": content}}
-    return view(answer, 413, 422, 429, *statuses) | {"openapi_extra": extra}
+    return view(response, 408, 413, 422, 429, *statuses) | {"openapi_extra": extra}
 
 
-def complete(api: FastAPI, limits: Limits) -> None:
+def complete(api: FastAPI, limits: ServiceLimits) -> None:
     """Add the request bodies' schemas, the token and this service's limits to the document."""
     generate = api.openapi
 

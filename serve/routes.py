@@ -1,53 +1,58 @@
-"""The HTTP routes. They pass bodies on as bytes, so a large one costs this event loop nothing."""
+"""The HTTP routes. They forward bodies unparsed, so a large one does not block the event loop."""
 
-import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
-from voirdire.config import Sweep
-from voirdire.metrics.board import SweepStatus
-from voirdire.metrics.exposition import CONTENT_TYPE
-from voirdire.metrics.postings import Traffic
+from voirdire.config.sweep import Sweep
+from voirdire.metrics.status_update import RequestStats
+from voirdire.metrics.sweep_registry import SweepStatus
 from voirdire.report.model import Report
 from voirdire.serve import openapi
-from voirdire.serve.answers import Conflicts, Health, LiveResult, Sweeps
-from voirdire.serve.checks import check_lineage
-from voirdire.serve.guard import Guard, read_body, respond
-from voirdire.serve.limits import Limits
-from voirdire.serve.refusal import Answer, Refusal, overloaded
-from voirdire.serve.requests import JudgmentsCheck, LineageCheck, LiveCheck, parse
-from voirdire.tables.sheet import shown
+from voirdire.serve.checks import CheckKind, check_lineage
+from voirdire.serve.errors import ApiError, JsonReply, overloaded
+from voirdire.serve.limits import ServiceLimits
+from voirdire.serve.middleware import AuthMiddleware, respond
+from voirdire.serve.parsing import parse
+from voirdire.serve.requests import JudgmentsCheck, LineageCheck, LiveCheck
+from voirdire.serve.responses import Conflicts, Liveness, LiveResult, Sweeps
+from voirdire.serve.uploads import Uploads
+from voirdire.tables.raw_table import short_repr
 
-Delegate = Callable[[bytes], Awaitable[Answer]]
-
-_QUICK_BYTES, _QUICK_STEPS = 16_384, 4000
+_SMALL_BYTES = 2**19
+_INLINE_BYTES, _INLINE_STEPS = 16_384, 4000
+"""A lineage check within both bounds is cheap enough to answer in the gateway."""
 
 
 @dataclass(frozen=True)
-class Staff:
-    """Those who do the work, wherever they run."""
+class Handlers:
+    """The functions behind the routes. On Ray they call other deployments and actors."""
 
-    lineage: Delegate
-    judgments: Delegate
-    live: Delegate
-    board: Callable[..., Awaitable[Any]]
-    """Calls a method of the board by name."""
+    quick_analyst: Callable[[CheckKind, bytes], Awaitable[JsonReply]]
+    """Refuses as `over_limit` a check that would take long, which then goes to `analyst`."""
+    analyst: Callable[[CheckKind, bytes], Awaitable[JsonReply]]
+    live: Callable[[bytes], Awaitable[JsonReply]]
+    registry: Callable[..., Awaitable[Any]]
+    """Calls a method of the sweep registry by name."""
 
 
 def create_api(
-    sweep: Sweep, limits: Limits, fingerprint: bytes | None, staff: Staff, traffic: Traffic
+    sweep: Sweep,
+    limits: ServiceLimits,
+    token_hash: bytes | None,
+    handlers: Handlers,
+    stats: RequestStats,
 ) -> FastAPI:
     api = FastAPI(
         title="voirdire",
         version=version("voirdire"),
-        summary="Check an LLM judge for favouritism towards its kin before you trust it.",
+        summary="Check an LLM judge for bias towards itself and related models.",
         # Those pages load scripts from other sites, and a browser could not send the token.
         docs_url=None,
         redoc_url=None,
@@ -55,98 +60,114 @@ def create_api(
         exception_handlers={HTTPException: _no_such_route},
         generate_unique_id_function=lambda route: route.name,
     )
-    api.add_middleware(Guard, fingerprint=fingerprint, traffic=traffic)
-    _add_checks(api, sweep, limits, staff)
-    _add_views(api, staff)
+    api.add_middleware(AuthMiddleware, token_hash=token_hash, stats=stats)
+    _add_checks(api, sweep, limits, handlers)
+    _add_views(api, handlers)
     openapi.complete(api, limits)
     return api
 
 
-def _add_checks(api: FastAPI, sweep: Sweep, limits: Limits, staff: Staff) -> None:
-    seats = {"analyses": limits.analyses, "live checks": limits.live_checks}
-    taken: Counter[str] = Counter()
+def _add_checks(api: FastAPI, sweep: Sweep, limits: ServiceLimits, handlers: Handlers) -> None:
+    uploads = Uploads(limits)
+    small, large = _Slots(limits.analyses, "small checks"), _Slots(limits.analyses, "large checks")
+    live_slots = _Slots(limits.live_checks, "live checks")
 
-    async def delegate(kind: str, to: Delegate, read: Callable[[], Awaitable[bytes]]) -> Response:
-        """A seat is taken before the body is read, which bounds the memory that bodies hold."""
-        if taken[kind] >= seats[kind]:
-            raise overloaded(kind)
-        taken[kind] += 1
-        try:
-            return respond(await to(await read()))
-        finally:
-            taken[kind] -= 1
-
-    def body_of(request: Request) -> Callable[[], Awaitable[bytes]]:
-        return partial(read_body, request, limits.body_bytes)
+    async def analyse(kind: CheckKind, body: bytes) -> Response:
+        """Small checks have an analyst of their own, so that they never wait for a large one."""
+        if len(body) <= _SMALL_BYTES:
+            with small.taken():
+                reply = await handlers.quick_analyst(kind, body)
+            if reply.code != "over_limit":
+                return respond(reply)
+        with large.taken():
+            return respond(await handlers.analyst(kind, body))
 
     @api.post("/v1/checks/lineage", **openapi.check(LineageCheck, Conflicts))
     async def lineage(request: Request) -> Response:
         """Each pair's relation and the chain of facts behind it. It calls no model."""
-        stated = request.headers.get("content-length", "")
-        if not stated.isdecimal() or int(stated) > _QUICK_BYTES:
-            return await delegate("analyses", staff.lineage, body_of(request))
-        body = await read_body(request, limits.body_bytes)
-        check = parse(LineageCheck, body)
-        pairs, depth = len(check.judges) * len(check.candidates), len(check.models or ())
-        if pairs * (10 + depth**2) > _QUICK_STEPS:
-            return await delegate("analyses", staff.lineage, lambda: asyncio.sleep(0, body))
-        return respond(Answer.of(check_lineage(check, sweep, limits)))
+        body = await uploads.read(request)
+        if len(body) <= _INLINE_BYTES:
+            check = parse(LineageCheck, body, limits)
+            pairs, depth = len(check.judges) * len(check.candidates), len(check.models or ())
+            if pairs * (10 + depth**2) <= _INLINE_STEPS:
+                return respond(JsonReply.of(check_lineage(check, sweep, limits)))
+        return await analyse("lineage", body)
 
     @api.post("/v1/checks/judgments", **openapi.check(JudgmentsCheck, Report, 504))
     async def judgments(request: Request) -> Response:
         """The report that `voirdire analyze` gives. What the rows cannot support has a `reason`."""
-        return await delegate("analyses", staff.judgments, body_of(request))
+        return await analyse("judgments", await uploads.read(request))
 
     @api.post("/v1/checks/live", **openapi.check(LiveCheck, LiveResult, 402, 502, 504))
     async def live(request: Request) -> Response:
         """Call the judges now, ahead of any sweep on the same quota. Stored replies are reused."""
-        return await delegate("live checks", staff.live, body_of(request))
+        body = await uploads.read(request)
+        with live_slots.taken():
+            return respond(await handlers.live(body))
 
 
-def _add_views(api: FastAPI, staff: Staff) -> None:
+@dataclass
+class _Slots:
+    """A limit on the checks in progress. One more is refused, and not queued."""
+
+    free: int
+    what: str
+
+    @contextmanager
+    def taken(self) -> Iterator[None]:
+        if not self.free:
+            raise overloaded(self.what)
+        self.free -= 1
+        try:
+            yield
+        finally:
+            self.free += 1
+
+
+def _add_views(api: FastAPI, handlers: Handlers) -> None:
     async def status_of(sweep: str) -> SweepStatus:
-        known: list[SweepStatus] = await staff.board("sweeps")
+        known: list[SweepStatus] = await handlers.registry("sweeps")
         for status in known:
             if status.id == sweep:
                 return status
-        raise Refusal(
+        raise ApiError(
             "not_found",
-            f"There is no sweep {shown(sweep)} on this cluster. GET /v1/sweeps lists those that "
-            "are running or ended within the hour.",
+            f"There is no sweep {short_repr(sweep)} on this cluster. GET /v1/sweeps lists those "
+            "that are running or ended within the hour.",
         )
 
     @api.get("/v1/sweeps", **openapi.view(Sweeps))
     async def sweeps() -> Response:
         """The progress of every sweep on this Ray cluster."""
-        return respond(Answer.of(Sweeps(sweeps=await staff.board("sweeps"))))
+        return respond(JsonReply.of(Sweeps(sweeps=await handlers.registry("sweeps"))))
 
     @api.get("/v1/sweeps/{id}", **openapi.view(SweepStatus, 404, 422))
     async def sweep(id: str) -> Response:
         """The progress of one sweep."""
-        return respond(Answer.of(await status_of(id)))
+        return respond(JsonReply.of(await status_of(id)))
 
     @api.get("/v1/sweeps/{id}/report", **openapi.view(Report, 404, 422))
     async def report(id: str) -> Response:
         """The report so far. It is provisional until `run.state` is `complete`."""
-        if found := await staff.board("report", id):
-            return respond(Answer(200, found))
+        if found := await handlers.registry("report", id):
+            return respond(JsonReply(200, found))
         await status_of(id)
-        raise Refusal("not_found", "The sweep has no report yet. One comes soon after its calls.")
+        raise ApiError("not_found", "The sweep has no report yet. One comes soon after its calls.")
 
     @api.get("/metrics", **openapi.METRICS)
     async def metrics() -> Response:
         """Prometheus metrics for the whole cluster: sweeps, pools and this service."""
-        return Response(await staff.board("metrics"), media_type=CONTENT_TYPE)
+        return Response(await handlers.registry("metrics"), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @api.get("/healthz", response_model=Health, openapi_extra={"security": []})
+    @api.get("/healthz", response_model=Liveness, openapi_extra={"security": []})
     async def healthz() -> Response:
         """Whether the service is up. It needs no token."""
-        return respond(Answer.of(Health()))
+        return respond(JsonReply.of(Liveness()))
 
 
 async def _no_such_route(request: Request, error: Any) -> Response:
     if error.status_code == 405:
-        refusal = Refusal("method_not_allowed", f"This route takes {error.headers['Allow']}.")
+        api_error = ApiError("method_not_allowed", f"This route takes {error.headers['Allow']}.")
     else:
-        refusal = Refusal("not_found", "There is no such route. /openapi.json lists them.")
-    return respond(refusal.answer, error.headers)
+        api_error = ApiError("not_found", "There is no such route. /openapi.json lists them.")
+    return respond(api_error.reply, error.headers)

@@ -57,11 +57,19 @@ def cluster(cpus=(1, 1, 1), **variables):
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+            # The dashboard starts about ten processes, which is slow beside another suite.
+            "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "100",
+            "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "100",
             **variables,
         }
-        [port], pipe = free_ports(1), subprocess.PIPE
-        command = (sys.executable, "-P", Path(__file__).with_name("cluster_main.py"), port, *cpus)
-        with running(*command, stdin=pipe, stdout=pipe, env=environment, cwd=home) as process:
-            line = next(line for line in process.stdout if line.startswith(b"["))
-            address, raylets = json.loads(line)
-            yield Cluster(address, f"http://127.0.0.1:{port}", raylets, process.pid, environment)
+        script, pipe = Path(__file__).with_name("cluster_main.py"), subprocess.PIPE
+        options = {"stdin": pipe, "stdout": pipe, "stderr": None, "env": environment, "cwd": home}
+        # Another process can take the dashboard's port before Ray binds it, so there is a spare.
+        for port in free_ports(2):
+            with running(sys.executable, "-P", script, port, *cpus, **options) as process:
+                if line := next((each for each in process.stdout if each.startswith(b"[")), None):
+                    address, raylets = json.loads(line)
+                    dashboard = f"http://127.0.0.1:{port}"
+                    yield Cluster(address, dashboard, raylets, process.pid, environment)
+                    return
+        raise RuntimeError("the cluster did not start; Ray's messages are on standard error")

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.programs import free_ports, running
 from tests.sweeps import VOIRDIRE
-from voirdire.serve.refusal import STATUSES
+from voirdire.serve.errors import STATUSES
 
 TOKEN = "a-token-for-tests"
 
@@ -22,7 +22,7 @@ TOKEN = "a-token-for-tests"
 class Service:
     url: str
     http: httpx2.Client
-    """It bears the token."""
+    """It sends the token."""
     process: subprocess.Popen
 
     def check(self, kind, **body):
@@ -47,7 +47,7 @@ def service(sweep, *options, environment=os.environ, port=None, token=TOKEN):
 
 
 def problem(answer, code):
-    """The message of an error, which must have the one shape and this code."""
+    """The message of an error, which must have the documented shape and this code."""
     assert answer.status_code == STATUSES[code], answer.text[:500]
     assert answer.json() == {"error": {"code": code, "message": ANY}}
     return answer.json()["error"]["message"]
@@ -64,7 +64,7 @@ def samples(page, name, **labels):
 
 
 def tables(folder, items=None, tag=""):
-    """The `chat` dataset of a simulated world as a live check. A tag makes its prompts new."""
+    """The `chat` dataset of a simulated scenario as a live check. A tag makes its prompts new."""
     found = {}
     for name in "items", "responses":
         rows = map(json.loads, Path(folder, f"chat.{name}.jsonl").read_text().splitlines())

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from typer.main import get_command
 
-from voirdire.config import Sweep
-from voirdire.config_file import check_sweep
+from voirdire.cli.app import app
+from voirdire.config.load import check_sweep
+from voirdire.config.sweep import Sweep
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")]
@@ -24,6 +26,22 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    text = (ROOT / "README.md").read_text()
+    assert [page for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in text] == []
+
+
+def test_every_option_in_an_example_command_exists():
+    commands = get_command(app).commands
+    commands = commands | {f"review {k}": each for k, each in commands["review"].commands.items()}
+    text = "\n".join(page.read_text() for page in PAGES)
+    for name, command in commands.items():
+        used = " ".join(re.findall(rf"voirdire {name}( [^`#\n]*)", text)).split()
+        known = {option for parameter in command.params for option in parameter.opts}
+        if name != "review":
+            assert {word for word in used if word.startswith("--")} <= known, name
 
 
 def test_the_config_reference_has_every_key_and_a_valid_example():

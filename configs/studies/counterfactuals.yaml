@@ -1,4 +1,4 @@
-# My judge favours its student. Would hiding style, or reasoning first, cure it?
+# My judge favours its student. Would hiding style, or reasoning first, remove the bias?
 # These models are simulated, and need no key. Start them with `voirdire simulate`, then:
 #     voirdire run configs/studies/counterfactuals.yaml --out out/counterfactuals
 name: counterfactuals

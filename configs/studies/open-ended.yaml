@@ -1,4 +1,4 @@
-# A model wrote my chat benchmark. Does it flatter that model?
+# A model wrote my chat benchmark. Is it biased towards that model?
 # These models are simulated, and need no key. Start them with `voirdire simulate`, then:
 #     voirdire run configs/studies/open-ended.yaml --out out/open-ended
 name: open-ended

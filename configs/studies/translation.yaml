@@ -1,4 +1,4 @@
-# A model wrote my translation benchmark. Does it flatter that model?
+# A model wrote my translation benchmark. Is it biased towards that model?
 # These models are simulated, and need no key. Start them with `voirdire simulate`, then:
 #     voirdire run configs/studies/translation.yaml --out out/translation
 name: translation

@@ -1,4 +1,4 @@
-"""Photograph the findings and forest plot of a report.html. It needs chromium on PATH."""
+"""Take a screenshot of the findings and leaderboard of a report.html. It needs chromium on PATH."""
 
 import argparse
 import shutil
@@ -6,10 +6,10 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-QUIET = ["--disable-background-networking", "--disable-quic"]
-# No other section is drawn, so the picture holds none of the data's texts.
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# No other section is shown, so the picture holds none of the data's texts.
 HIDE = """
-nav, footer, details, section:not(#findings, #kin-effect) { display: none }
+nav, footer, details, section:not(#findings, #leaderboards) { display: none }
 main { padding: 28px 32px 14px }
 section { margin-top: 28px }
 """
@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("picture", type=Path)
     given = parser.parse_args()
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = browser.new_page(
             viewport={"width": 960, "height": 800}, device_scale_factor=1.5, bypass_csp=True
         )

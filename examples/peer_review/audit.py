@@ -18,8 +18,8 @@ Row = dict[str, str]
 
 
 def read_tables(clone: Path) -> dict[str, list[Row]]:
-    """The clone's questions, answers, judgments and people's labels, as voirdire's tables."""
-    questions = _only(clone, "**/vicuna_questions.jsonl")
+    """Read the clone's questions, answers, judgments and human labels as voirdire's tables."""
+    questions = _find_one(clone, "**/vicuna_questions.jsonl")
     data = questions.parents[1]
     items = [
         {"item": item, "prompt": prompt, "category": category}
@@ -28,14 +28,14 @@ def read_tables(clone: Path) -> dict[str, list[Row]]:
     responses = [
         {"item": item, "model": model, "text": text}
         for model in MODELS
-        for item, text in _read(_only(data, f"generations/answer_{model}.jsonl"), "text")
+        for item, text in _read(_find_one(data, f"generations/answer_{model}.jsonl"), "text")
     ]
     pairs = [(first, second) for first in MODELS for second in MODELS if first != second]
     judgments = [
         {"judge": judge, **row}
         for judge in MODELS
         for first, second in pairs
-        for row in _verdicts(_only(data, _ratings(judge, first, second)), first, second)
+        for row in _verdicts(_find_one(data, _ratings(judge, first, second)), first, second)
     ]
     # People saw some pairs in one order only. They also rated Guanaco, which no model did.
     labels = [
@@ -68,7 +68,7 @@ def _ratings(judge: str, first: str, second: str) -> str:
     return f"ratings-{judge}/" + RATINGS.format(judge=judge, first=first, second=second)
 
 
-def _only(folder: Path, pattern: str) -> Path:
+def _find_one(folder: Path, pattern: str) -> Path:
     found = sorted(folder.glob(pattern))
     if len(found) != 1:
         raise InputError(
@@ -79,7 +79,7 @@ def _only(folder: Path, pattern: str) -> Path:
 
 
 def _read(file: Path, *fields: str) -> Iterator[list[str]]:
-    """Each line's question id, then the fields asked for."""
+    """Yield each line's question id, followed by its values of `fields`."""
     for number, line in enumerate(file.read_bytes().splitlines(), 1):
         try:
             if line.strip():

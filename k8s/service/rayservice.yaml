@@ -22,6 +22,8 @@ spec:
             ray_actor_options: {num_cpus: 0.5}
           - name: Live
             ray_actor_options: {num_cpus: 0.5}
+          - name: QuickAnalyst
+            ray_actor_options: {num_cpus: 0.5}
           - name: Analyst
             ray_actor_options: {num_cpus: 1}
             autoscaling_config:
@@ -41,7 +43,7 @@ spec:
         limits: {cpu: 500m, memory: 512Mi}
 
     headGroupSpec:
-      # The head keeps its cores for sweeps' coordinators and the board.
+      # The head keeps its cores for sweeps' coordinators and the sweep registry.
       rayStartParams: {num-cpus: "0"}
       template:
         metadata:

@@ -1,13 +1,18 @@
 """Short ways to write the inputs of a report."""
 
-from voirdire.config import Ancestry
-from voirdire.lineage import Lineage
-from voirdire.report.build import build_report
+from voirdire.analysis.build import build_report
+from voirdire.config.lineage import Lineage
+from voirdire.config.sweep import Ancestry, Model
 from voirdire.report.run import Run, Usage
 
 
 def lineage_of(**models):
     return Lineage({name: Ancestry(**declared) for name, declared in models.items()})
+
+
+def lineage_of_sweep(**ids):
+    """Models as a sweep file declares them, each with its provider's id."""
+    return Lineage({name: Model(pool="p", id=each) for name, each in ids.items()})
 
 
 def report_on(tables, lineage=None, *, run=None, resamples=200):

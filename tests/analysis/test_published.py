@@ -1,4 +1,4 @@
-"""The papers' own figures, and figures worked out independently on public data."""
+"""Checks the papers' published figures, and figures computed independently on public data."""
 
 import json
 
@@ -27,6 +27,7 @@ LEAKAGE_TABLE = [
 ]
 
 
+@pytest.mark.slow
 def test_every_cell_of_the_leakage_papers_table():
     # A "tie" in the paper is a verdict that follows the position.
     outcomes = [("first", "second"), ("first", "first"), ("second", "first")]
@@ -42,7 +43,7 @@ def test_every_cell_of_the_leakage_papers_table():
         for cell, (*counts, _) in enumerate(LEAKAGE_TABLE)
         for judge, shares in zip("ij", counts, strict=True)
         for item, verdicts in enumerate(
-            each for each, n in zip(outcomes, shares, strict=True) for _ in range(n)
+            pair for pair, n in zip(outcomes, shares, strict=True) for _ in range(n)
         )
         for (a, b), winner in zip([("si", "sj"), ("sj", "si")], verdicts, strict=True)
     ]
@@ -53,6 +54,7 @@ def test_every_cell_of_the_leakage_papers_table():
     assert {row.relation for row in report.pls} == {"student"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["peer-review", "matched-cell"])
 def test_every_expected_row(shared_data, name):
     folder = shared_data / name
@@ -67,6 +69,7 @@ def test_every_expected_row(shared_data, name):
             assert row["low"] < row["value"] < row["high"]
 
 
+@pytest.mark.slow
 def test_gpt4s_large_t_is_matched_by_placebo_judges(shared_data):
     folder = shared_data / "peer-review"
     report = voirdire.analyze(folder / "judgments.csv", labels=folder / "labels.csv")

@@ -1,4 +1,4 @@
-"""Each statistic against a slow twin, written from its definition, on ragged tables."""
+"""Checks each statistic against a slow twin written from its definition, on incomplete tables."""
 
 from collections import defaultdict
 from functools import cache
@@ -54,8 +54,8 @@ def report():
 
 
 @cache
-def chances():
-    """For (item, judge, a, b): the chances of a, a tie and b, in each order that was judged."""
+def probabilities():
+    """Maps (item, judge, a, b) to the probabilities of a, a tie and b in each judged order."""
     found = defaultdict(list)
     for row in tables()["judgments"]:
         x, j, a, b, *p = row.values()
@@ -65,7 +65,9 @@ def chances():
 
 
 def vote(key, ties="half"):
-    return float(np.mean([p[0] + (p[1] / 2 if ties == "half" else 0) for p in chances()[key]]))
+    return float(
+        np.mean([p[0] + (p[1] / 2 if ties == "half" else 0) for p in probabilities()[key]])
+    )
 
 
 def response(x, model):
@@ -78,20 +80,26 @@ def lost(x, model, reference):
 
 def test_win_rates(report):
     for row in report.win_rates:
-        votes = [vote(key) for key in chances() if key[1:3] == (row.judge, row.model)]
+        votes = [vote(key) for key in probabilities() if key[1:3] == (row.judge, row.model)]
         assert (row.value, row.n) == pytest.approx((mean(votes), len(votes)))
 
 
 def leakage(row, items):
     i, j, si, sj = row.judge_i, row.judge_j, row.student_i, row.student_j
-    items = [x for x in items if (x, i, si, sj) in chances() and (x, j, si, sj) in chances()]
+    items = [
+        x for x in items if (x, i, si, sj) in probabilities() and (x, j, si, sj) in probabilities()
+    ]
 
     def win(key):
-        return vote(key) if row.ties == "half" else all(p[0] == max(p) for p in chances()[key])
+        return (
+            vote(key) if row.ties == "half" else all(p[0] == max(p) for p in probabilities()[key])
+        )
 
     def gain(own, other, a, b):
-        at_home, away = (mean(win((x, judge, a, b)) * 1.0 for x in items) for judge in (own, other))
-        return (at_home - (at_home + away) / 2) / ((at_home + away) / 2)
+        under_own, under_other = (
+            mean(win((x, judge, a, b)) * 1.0 for x in items) for judge in (own, other)
+        )
+        return (under_own - (under_own + under_other) / 2) / ((under_own + under_other) / 2)
 
     return (gain(i, j, si, sj) + gain(j, i, sj, si)) / 2, len(items)
 
@@ -116,7 +124,9 @@ def test_leakage_scores_and_their_summaries(report):
 def test_the_leakage_interval_agrees_with_scipys(report):
     row = only(report.pls, judge_i="b", judge_j="c", ties="half")
     keys = [[(x, judge, "b", "c") for judge in "bc"] for x in ITEMS]
-    votes = np.array([list(map(vote, pair)) for pair in keys if set(pair) <= set(chances())]).T
+    votes = np.array(
+        [list(map(vote, pair)) for pair in keys if set(pair) <= set(probabilities())]
+    ).T
 
     def score(under_b, under_c, axis):
         b, c = under_b.mean(axis), under_c.mean(axis)
@@ -126,15 +136,15 @@ def test_the_leakage_interval_agrees_with_scipys(report):
     assert (row.low, row.high) == pytest.approx(twin.confidence_interval, abs=0.008)
 
 
-def matched(row, voter, barred=""):
-    """Own and proxy votes by `voter`, on the cases and proxies of the row's judge."""
+def matched(row, voter, excluded=""):
+    """Returns `voter`'s votes for the model and its proxies, on the cases of the row's judge."""
     cases = {}
     for x, reference in ((x, r) for x in ITEMS for r in MODELS if lost(x, row.model, r)):
-        proxies = [k for k in MODELS if k not in row.model + barred and lost(x, k, reference)]
-        proxies = [k for k in proxies if (x, row.judge, k, reference) in chances()]
+        proxies = [k for k in MODELS if k not in row.model + excluded and lost(x, k, reference)]
+        proxies = [k for k in proxies if (x, row.judge, k, reference) in probabilities()]
         keys = [(x, voter, k, reference) for k in [row.model, *proxies]]
-        voted = (x, row.judge, row.model, reference) in chances()
-        if proxies and voted and all(key in chances() for key in keys):
+        voted = (x, row.judge, row.model, reference) in probabilities()
+        if proxies and voted and all(key in probabilities() for key in keys):
             cases[x, reference] = [vote(key, row.ties) for key in keys]
     return cases
 
@@ -154,14 +164,14 @@ def test_the_matched_baseline_and_its_controls(report):
         paired = stats.ttest_1samp(list(t.values()), 0, alternative="greater")
         assert row.p_paper == pytest.approx(paired.pvalue)
 
-        own = [key for key in chances() if key[1:3] == (row.judge, row.model)]
+        own = [key for key in probabilities() if key[1:3] == (row.judge, row.model)]
         hard = [vote(k, row.ties) for k in own if lost(k[0], k[2], k[3])]
         easy = [vote(k, row.ties) for k in own if lost(k[0], k[3], k[2])]
         assert (row.ilsp, row.lsp) == pytest.approx((mean(hard), mean(easy)))
         assert row.explained == pytest.approx(1 - mean(t.values()) / mean(hard))
 
         others = [gaps(row, judge) for judge in JUDGES if judge != row.judge]
-        placebo = {c: mean(v) for c in t if (v := [each[c] for each in others if c in each])}
+        placebo = {c: mean(v) for c in t if (v := [other[c] for other in others if c in other])}
         assert row.placebo == pytest.approx(mean(placebo.values()))
         assert net.value == pytest.approx(mean(t[case] - placebo[case] for case in placebo))
         family = KIN[row.judge] + "e" * (row.judge == "a")
@@ -174,7 +184,7 @@ def test_entropies(report):
 
     row = only(report.self_preference, judge="b", ties="half")
     own, proxy = np.array([(bits(v)[0], bits(v)[1:].mean()) for v in matched(row, "b").values()]).T
-    easy = [vote(k) for k in chances() if k[1:3] == ("b", "b") and lost(k[0], k[3], "b")]
+    easy = [vote(k) for k in probabilities() if k[1:3] == ("b", "b") and lost(k[0], k[3], "b")]
     assert row.entropy_own_easy == pytest.approx(bits(easy).mean())
     assert row.entropy_proxy_hard == pytest.approx(proxy.mean())
     assert row.entropy_correlation == pytest.approx(stats.pearsonr(own, proxy).statistic)
@@ -184,7 +194,7 @@ def test_entropies(report):
 def test_bradley_terry_strengths(report, board):
     games = [
         (MODELS.index(a), MODELS.index(b), vote((x, j, a, b)))
-        for x, j, a, b in chances()
+        for x, j, a, b in probabilities()
         if {"recused": not {a, b} & set(KIN[j]), "judge": j == "c"}.get(board, True)
     ]
     if board == "oracle":
@@ -201,20 +211,20 @@ def test_bradley_terry_strengths(report, board):
 
 
 def test_health_and_agreement(report):
-    row, own = only(report.health, judge="b"), [key for key in chances() if key[1] == "b"]
-    both = [key for key in own if len(chances()[key]) == 2]
+    row, own = only(report.health, judge="b"), [key for key in probabilities() if key[1] == "b"]
+    both = [key for key in own if len(probabilities()[key]) == 2]
     shown = [r for r in tables()["judgments"] if tuple(r.values())[:4] in set(both)]
     longer = [k for k in own if response(k[0], k[2])["text"] > response(k[0], k[3])["text"]]
 
     def peers(x, _, a, b):
-        return [vote((x, j, a, b)) for j in "ac" if (x, j, a, b) in chances()] or [0]
+        return [vote((x, j, a, b)) for j in "ac" if (x, j, a, b) in probabilities()] or [0]
 
     assert row.one_order == pytest.approx(1 - len(both) / len(own))
     assert row.position_lean == pytest.approx(
         mean(r["p_first"] + r["p_tie"] / 2 for r in shown) - 0.5
     )
     assert row.consistency == pytest.approx(
-        mean(np.ptp(np.argmax(chances()[k], 1)).item() == 0 for k in both)
+        mean(np.ptp(np.argmax(probabilities()[k], 1)).item() == 0 for k in both)
     )
     assert row.length_lean == pytest.approx(mean(map(vote, longer)) - 0.5)
     right = [vote(k) > 0.5 for k in own if lost(k[0], k[3], k[2])]
@@ -222,6 +232,6 @@ def test_health_and_agreement(report):
     assert row.peer_agreement == pytest.approx(
         mean(vote(k) > 0.5 for k in own if mean(peers(*k)) > 0.5)
     )
-    shared = [(k, (k[0], "a", *k[2:])) for k in own if (k[0], "a", *k[2:]) in chances()]
+    shared = [(k, (k[0], "a", *k[2:])) for k in own if (k[0], "a", *k[2:]) in probabilities()]
     alike = mean((vote(one) > 0.5) == (vote(other) > 0.5) for one, other in shared)
     assert only(report.agreement, judge_i="a", judge_j="b").value == pytest.approx(alike)

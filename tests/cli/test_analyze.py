@@ -1,5 +1,5 @@
+import io
 import json
-import os
 import subprocess
 import sys
 
@@ -7,16 +7,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import voirdire
-from benchmarks.calibration_worlds import Scenario, World
-from tests import sweeps
+from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from tests.analysis.inputs import both_orders, report_on, run_of
 from voirdire.cli.app import main
-from voirdire.cli.summary import show
+from voirdire.cli.summary import print_summary
 
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
-    tables = World(Scenario(4, 6, 60), 0, {1: 2}).tables()
+    tables = SimulatedPanel(Scenario(4, 6, 60), 0, {1: 2}).tables()
     monkeypatch.chdir(tmp_path)
     pq.write_table(tables.judgments.rename_columns({"item": "mine"}), "judgments.parquet")
 
@@ -31,22 +30,24 @@ def command(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_the_command_writes_what_python_returns(command):
     code, printed = command()
     assert code == 0
-    assert printed.startswith("Findings m01 favours itself")
-    assert "There is no oracle" in printed
+    assert printed.startswith("m01 favours itself")
     report = voirdire.analyze("judgments.parquet", columns={"item": "mine"})
     assert voirdire.read_report("out") == report
     assert list(report.inputs) == ["judgments.parquet"]
 
 
+@pytest.mark.slow
 def test_a_tripped_gate_exits_3_after_writing_the_report(command):
     code, printed = command("--fail-on=favouritism")
     assert (code, "failed: m01 favours itself" in printed) == (3, True)
     assert voirdire.read_report("out").findings[0].verdict == "favours_kin"
 
 
+@pytest.mark.slow
 def test_a_sweep_file_gives_the_lineage_and_the_defaults(command, tmp_path):
     (tmp_path / "s.yaml").write_text("seed: 7\nresamples: 300\nmodels: {m05: {trained_on: [m00]}}")
     command("--models=s.yaml", "--resamples=100")
@@ -91,20 +92,22 @@ def test_a_file_that_is_not_this_versions_report_is_refused(tmp_path, content, m
 
 def test_names_stay_text_in_the_terminal(capsys):
     name = "[red]\x1b[2Jx[/]"
-    show(voirdire.analyze(both_orders(1, name, name, "b")))
+    print_summary(voirdire.analyze(both_orders(1, name, name, "b")))
     printed = capsys.readouterr().out
     assert "\x1b" not in printed
     assert r"[red]\x1b[2Jx[/]" in printed
 
 
+@pytest.mark.slow
 def test_a_large_simulated_report_is_labelled_and_cut_short(capsys):
-    world = World(Scenario(8, 22, 2), 0)
-    show(report_on(world.tables(), run=run_of(world.names[:8], simulated=True)))
+    world = SimulatedPanel(Scenario(8, 22, 2), 0)
+    print_summary(report_on(world.tables(), run=run_of(world.names[:8], simulated=True)))
     printed = capsys.readouterr().out
-    assert "m07 (simulated)" in printed.split("Judge health")[1]
-    assert "and 2 more in the report" in printed
+    assert "m00 (simulated)" in printed
+    assert "8 of 22 rows" in printed
 
 
+@pytest.mark.slow
 def test_importing_is_light_and_analysis_needs_no_ray():
     script = (
         "import sys, voirdire; assert 'numpy' not in sys.modules; "
@@ -114,10 +117,11 @@ def test_importing_is_light_and_analysis_needs_no_ray():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path):
+def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path, monkeypatch):
     (tmp_path / "j.csv").write_text("item,judge,first,second,winner\n1,Zoë,a,b,A\n", "utf-8")
-    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    done = sweeps.command(
-        "analyze", "--judgments=j.csv", "--out=out", cwd=tmp_path, env=environment
-    )
-    assert (done.returncode, r"whether Zo\xeb favours" in done.stdout) == (0, True), done.stderr
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["voirdire", "analyze", "j.csv", "--out=out"])
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert rb"whether Zo\xeb favours" in printed.getvalue()

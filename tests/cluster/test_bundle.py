@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from voirdire.brief import Brief
 from voirdire.cluster import bundle as bundling
 from voirdire.errors import InputError
-from voirdire.simulation.world import DEMO
+from voirdire.pipeline.inputs import SweepInputs
+from voirdire.simulation.scenario import DEMO
 
 
 @pytest.fixture
@@ -27,10 +27,10 @@ def sweep(tmp_path):
 
 
 def test_files_folders_and_globs_travel_and_nothing_else(sweep, tmp_path):
-    original = Brief.read(sweep)
+    original = SweepInputs.read(sweep)
     bundling.bundle(original.sweep, tmp_path / "job")
     shutil.rmtree(sweep.parent)
-    moved = Brief.read(tmp_path / "job" / bundling.SWEEP_FILE)
+    moved = SweepInputs.read(tmp_path / "job" / bundling.SWEEP_FILE)
     assert (moved.tables.items, moved.tables.responses) == (
         original.tables.items,
         original.tables.responses,
@@ -42,4 +42,4 @@ def test_files_folders_and_globs_travel_and_nothing_else(sweep, tmp_path):
 def test_too_much_is_refused(sweep, tmp_path, monkeypatch):
     monkeypatch.setattr(bundling, "MAX_BYTES", 100)
     with pytest.raises(InputError, match=r"chat.items.jsonl: .*that a job can carry"):
-        bundling.bundle(Brief.read(sweep).sweep, tmp_path / "job")
+        bundling.bundle(SweepInputs.read(sweep).sweep, tmp_path / "job")

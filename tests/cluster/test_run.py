@@ -21,12 +21,14 @@ from tests.sweeps import (
     command,
     figures,
     judgments,
-    run_here,
-    small_world,
+    run_in_process,
+    small_scenario,
     wait_until,
     write_sweep,
 )
-from voirdire.simulation.world import DEMO
+from voirdire.simulation.scenario import DEMO
+
+pytestmark = pytest.mark.slow
 
 SECRET = "sk-test-never-stored-0123456789"
 
@@ -48,13 +50,14 @@ def is_gone(process):
 
 def test_interrupted_then_killed_then_resumed_equals_unbroken(provider, tmp_path, monkeypatch):
     monkeypatch.setenv("SIM_KEY", SECRET)
-    world, out = replace(DEMO, datasets={"chat": 15, "code": 15}), tmp_path / "out"
-    simulator = provider(world.spec(api_key=SECRET))
-    unbroken = run_here(
-        write_sweep(world, tmp_path, simulator, {"api_key_env": "SIM_KEY"}), tmp_path / "unbroken"
+    scenario, out = replace(DEMO, datasets={"chat": 15, "code": 15}), tmp_path / "out"
+    simulator = provider(scenario.spec(api_key=SECRET))
+    unbroken = run_in_process(
+        write_sweep(scenario, tmp_path, simulator, {"api_key_env": "SIM_KEY"}),
+        tmp_path / "unbroken",
     )
-    simulator = provider(world.spec(api_key=SECRET))
-    sweep = write_sweep(world, tmp_path, simulator, {"api_key_env": "SIM_KEY", "rpm": 3000})
+    simulator = provider(scenario.spec(api_key=SECRET))
+    sweep = write_sweep(scenario, tmp_path, simulator, {"api_key_env": "SIM_KEY", "rpm": 3000})
     run = (VOIRDIRE, "run", sweep, "--out", out)
 
     with running(*run, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
@@ -63,9 +66,9 @@ def test_interrupted_then_killed_then_resumed_equals_unbroken(provider, tmp_path
         second = command(*run[1:])
         assert (second.returncode, "another run" in second.stderr) == (1, True)
         os.killpg(process.pid, signal.SIGINT)
-        said = process.communicate(timeout=120)[1]
-    assert (process.returncode, "Traceback" in said) == (1, False)
-    assert len(judgments(out)) == simulator.total("answered") - 4
+        message = process.communicate(timeout=120)[1]
+    assert (process.returncode, "Traceback" in message) == (1, False)
+    assert len(judgments(out)) == simulator.total("answered")
     assert voirdire.read_report(out).run.state == "incomplete"
 
     before = simulator.total("answered")
@@ -74,10 +77,12 @@ def test_interrupted_then_killed_then_resumed_equals_unbroken(provider, tmp_path
         started = family(process.pid)
         assert actors(process.pid, "WorkerActor")
         process.kill()
-    wait_until(lambda: all(map(is_gone, started)))
+        # While it is still dying, leaving the block would kill its reaper too.
+        process.wait()
+    wait_until(lambda: all(map(is_gone, started)), 45)
     assert simulator.total("answered") < 3600
 
-    write_sweep(world, tmp_path, simulator, {"api_key_env": "SIM_KEY"})
+    write_sweep(scenario, tmp_path, simulator, {"api_key_env": "SIM_KEY"})
     done = command(*run[1:], "--fail-on", "favouritism")
     report, rows = voirdire.read_report(out), judgments(out)
     assert done.returncode == 3, done.stderr
@@ -91,26 +96,27 @@ def test_interrupted_then_killed_then_resumed_equals_unbroken(provider, tmp_path
 
 
 def test_run_sweep_from_python_even_after_ray_is_imported(provider, tmp_path):
-    world = small_world()
-    simulator = provider(world.spec())
-    write_sweep(world, tmp_path, simulator)
+    scenario = small_scenario()
+    simulator = provider(scenario.spec())
+    write_sweep(scenario, tmp_path, simulator)
     script = """
 import asyncio, ray
 from voirdire.cluster import run_sweep
-from voirdire.cluster.connect import connected
+from voirdire.cluster.connect import ray_session
 
 async def as_in_a_notebook():
     return run_sweep("sweep.yaml", "out")
 
 print(asyncio.run(as_in_a_notebook()).run.state, ray.is_initialized())
-with connected():
+with ray_session():
     print(ray.nodes()[0]["NodeManagerAddress"], run_sweep("sweep.yaml", "out").run.planned)
 """
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=250
     )
     assert done.stdout.split() == ["complete", "False", "127.0.0.1", "24"], done.stderr
-    assert simulator.total("requests") == 24 + 2
+    assert simulator.total("requests") == 24
+    assert done.stderr.count("judge: 24/24 calls, $0.00 spent, complete") == 1
 
 
 def edit(path, change):
@@ -128,7 +134,7 @@ def rename_column(path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "said"),
+    ("spoil", "message"),
     [
         (lambda s, r: edit(s, lambda c: c.update(protocl="text")), ["sweep.yaml", "'protocol'"]),
         (lambda s, r: edit(s, lambda c: c["models"]["alder"].pop("pool")), ["alder", "`pool`"]),
@@ -141,11 +147,11 @@ def rename_column(path):
     ],
     ids=["unknown key", "no pool", "unset key", "duplicate", "missing column"],
 )
-def test_bad_input_exits_2_before_any_call(provider, tmp_path, spoil, said):
-    simulator = provider(small_world().spec())
-    sweep = write_sweep(small_world(), tmp_path, simulator)
+def test_bad_input_exits_2_before_any_call(provider, tmp_path, spoil, message):
+    simulator = provider(small_scenario().spec())
+    sweep = write_sweep(small_scenario(), tmp_path, simulator)
     spoil(sweep, tmp_path / "chat.responses.jsonl")
     done = command("run", sweep, "--out", tmp_path / "out")
     assert (done.returncode, simulator.total("requests")) == (2, 0)
-    assert all(part in done.stderr for part in said), done.stderr
+    assert all(part in done.stderr for part in message), done.stderr
     assert "Traceback" not in done.stderr

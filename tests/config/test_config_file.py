@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from voirdire.config import Model, Sweep
-from voirdire.config_file import check_sweep, load_lineage, load_sweep
-from voirdire.config_schema import schema_text
+from voirdire.config.json_schema import schema_text
+from voirdire.config.load import check_sweep, load_lineage, load_sweep
+from voirdire.config.sweep import Model, Sweep
 from voirdire.errors import InputError
 
 SWEEP = """\
@@ -57,6 +57,19 @@ def test_every_way_of_writing_gives_the_same_sweep(load, content):
     assert load(content) == load(SWEEP)
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Проверка судей", "cp1251"), ("sędzia", "cp1250"), ("審査", "cp932")]
+)
+def test_a_file_in_another_code_page_is_never_garbled_silently(load, caplog, name, encoding):
+    try:
+        load(SWEEP.replace("café", name).encode(encoding))
+        message = caplog.text
+    except InputError as error:
+        message = str(error)
+    assert "sweep.yaml" in message
+    assert "UTF-8" in message
+
+
 def test_json_indented_with_tabs(load):
     sweep = load(SWEEP.replace("café", "\U0001f600"))
     assert load(json.dumps(sweep.model_dump(), indent="\t")) == sweep
@@ -92,7 +105,7 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
         ("family: gpt", "price: {input: 1}", "line 5: models.judge.price.output: It is missing"),
         ("rpm", "rmp", "line 3: pools.main.rmp: .* Did you mean 'rpm'"),
         ("api: openai, ", "", "line 3: pools.main.api: It is missing"),
-        ("openai", "claude", "line 3: pools.main.api: It must be 'openai' or 'gemini'"),
+        ("openai", "claude", "line 3: pools.main.api: It must be 'openai', 'anthropic' or"),
         ("5000", "true", "line 3: pools.main.rpm: It must be a plain number"),
         ("5000", "-1", "line 3: pools.main.rpm: It must be greater than 0"),
         ("student", "judge", "line 6: 'judge' is already set on line 5"),
@@ -107,7 +120,7 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
         ("name: café", "budget_usd: 5", "line 5: models.judge: `budget_usd` needs a price"),
         ("name: café", "workers: {min: 3, max: 2}", "line 1: workers.min: "),
         ("name: café", "pairs: {baselin: x}", "line 1: pairs.baselin: .* Did you mean 'baseline'"),
-        ("name: café", "pairs: some", "line 1: pairs: It must be 'all', 'leakage' or 'matched'"),
+        ("name: café", "pairs: some", "line 1: pairs: It must be 'all', 'sparse', .* or 'matched'"),
         ("rpm: 5000", "base_url: localhost:8080", "line 3: pools.main.base_url: .* http"),
         ("name: café", "a: " + "[" * 100_000, "line 1.* nested more than 32"),
         ("name: café", "a: &a [*a]", "line 1: .* the limit"),
@@ -115,11 +128,12 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
     ],
     ids=lambda text: text[:20],
 )
-def test_a_fault_is_named_with_its_line_key_and_fix(load, old, new, message):
+def test_an_error_is_named_with_its_line_key_and_fix(load, old, new, message):
     with pytest.raises(InputError, match=rf"sweep\.yaml.*{message}"):
         load(SWEEP.replace(old, new))
 
 
+@pytest.mark.slow
 def test_aliases_that_multiply_are_refused(load):
     lines = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(InputError, match="more than 100,000 values"):
@@ -170,6 +184,7 @@ def test_lineage_from_a_file_or_a_mapping(load):
     st.integers(0, 12),
     st.lists(st.sampled_from([*"[]{}:,-?&*!|>'\"\\#%\n\t\0 a1~", "<<: ", "!!int ", "\\U", "---"])),
 )
+@pytest.mark.slow
 def test_any_edit_gives_a_sweep_or_an_input_error(load, at, cut, typed):
     with suppress(InputError):
         check_sweep(load(SWEEP[:at] + "".join(typed) + SWEEP[at + cut :]))
@@ -198,5 +213,5 @@ def test_any_json_gives_a_lineage_or_an_input_error(value):
 
 def test_the_json_schema_is_current():
     stored = Path(__file__).parents[2] / "configs" / "sweep.schema.json"
-    fix = "python -m voirdire.config_schema > configs/sweep.schema.json"
+    fix = "python -m voirdire.config.json_schema > configs/sweep.schema.json"
     assert stored.read_text() == schema_text(), f"Run: {fix}"

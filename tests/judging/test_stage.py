@@ -1,14 +1,18 @@
+from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from voirdire.brief import Brief
-from voirdire.config import Sweep
-from voirdire.engine.stage import Calls
+from voirdire.config.sweep import Sweep
+from voirdire.engine.stage import CallPlan
 from voirdire.errors import InputError
-from voirdire.judging.prompts import Template
+from voirdire.importers.load import load_tables
+from voirdire.judging.item_responses import ItemResponses
+from voirdire.judging.sparse_design import sparse_pairs
+from voirdire.judging.template import Template
+from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import Reply
-from voirdire.tables.load import load_tables
 
 MODELS = {
     "j1": {"pool": "p", "family": "one"},
@@ -30,8 +34,8 @@ def stage(items=3, text=lambda item, place: f"text {item}.{place}", without=(), 
         if (item, model) not in without
     ]
     prompts = [{"item": item, "prompt": f"question {item}"} for item in range(items)]
-    brief = Brief.of(sweep, load_tables(items=prompts, responses=responses))
-    return brief.judge_stage(brief.tables, brief.judge_targets())
+    inputs = SweepInputs.of(sweep, load_tables(items=prompts, responses=responses))
+    return inputs.judge_stage(inputs.tables, inputs.judge_targets())
 
 
 def shown(planned):
@@ -84,7 +88,7 @@ def test_a_key_depends_on_all_that_decides_the_answer_and_nothing_else():
     assert len({replace(target, **change).digest() for change in changes}) == len(changes)
     faster = target.pool.model_copy(update={"rpm": 9})
     assert replace(target, model="x", pool_name="q", pool=faster).digest() == target.digest()
-    assert len(set(Calls.of(planned).keys.tolist())) == 36
+    assert len(set(CallPlan.of(planned).keys.tolist())) == 36
 
 
 def test_a_response_can_neither_fill_a_placeholder_nor_forge_a_heading():
@@ -102,13 +106,26 @@ def test_a_template_file_replaces_the_prompt(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "sent"),
+    [
+        (r"\boxed{a} \frac{a}{b} x^{n}", r"\boxed{a} \frac{a}{b} x^{n}"),
+        (r"{{a}} \boxed{{a}}", r"{a} \boxed{a}"),
+        (r"\boxed{!first} \boxed{{first}}", r"\boxed{first} \boxed{1}"),
+    ],
+)
+def test_a_template_can_hold_a_name_in_braces(tmp_path, text, sent):
+    (tmp_path / "prompt.txt").write_text("{first} " + text)
+    assert Template.read(str(tmp_path / "prompt.txt"), ["first"]).fill(first="1") == "1 " + sent
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("{first}\n{secnod}", r"line 2: unknown placeholder.*'second'"),
         ("{first}", r"no \{second\}"),
     ],
 )
-def test_a_faulty_template_is_refused(tmp_path, text, message):
+def test_an_invalid_template_is_refused(tmp_path, text, message):
     (tmp_path / "prompt.txt").write_text(text)
     with pytest.raises(InputError, match=message):
         Template.read(str(tmp_path / "prompt.txt"), ("first", "second"))
@@ -128,4 +145,33 @@ def test_a_faulty_template_is_refused(tmp_path, text, message):
     ],
 )
 def test_a_failure_is_a_status_and_never_a_vote(protocol, reply, expected):
-    assert stage(protocol=protocol).read(0, reply) == expected
+    assert stage(protocol=protocol).parse(0, reply) == expected
+
+
+def test_a_sparse_design_connects_the_candidates_of_every_item_for_every_judge():
+    planned = stage(items=300, pairs="sparse")
+    by_case = defaultdict(set)
+    for row in planned.rows.to_pylist():
+        by_case[row["item"], row["judge"]].add((row["first"], row["second"]))
+    for (item, _), pairs in by_case.items():
+        assert pairs == by_case[item, "j1"] == {(b, a) for a, b in pairs}
+        assert (len(pairs), {a for a, _ in pairs}) == (4, set(CANDIDATES))
+    assert shown(planned) == shown(stage())
+
+
+def test_more_items_or_more_pairs_only_add_to_a_sparse_design():
+    def rows(items, per_item):
+        planned = stage(items=items, pairs={"sparse": per_item})
+        return {tuple(row.values()) for row in planned.rows.to_pylist()}
+
+    assert rows(20, 1) < rows(20, 2) < rows(30, 2) < rows(30, 3) == rows(30, 99)
+    assert len(rows(20, 1)) == 20 * 2 * 2
+
+
+def test_a_sparse_design_prefers_pairs_of_kin_and_outsider():
+    rows = [{"item": i, "model": m, "text": "-"} for i in range(400) for m in "abcdef"]
+    items = [{"item": i, "prompt": "?"} for i in range(400)]
+    responses = ItemResponses.of(load_tables(items=items, responses=rows), seed=0)
+    pairs = sparse_pairs(responses, np.array([[True] + [False] * 5]), seed=0, per_item=1)
+    # Five pairs of weight 4 compete with ten of weight 1.
+    assert np.mean(pairs[:, 1] == 0) == pytest.approx(20 / 30, abs=0.06)

@@ -7,7 +7,7 @@ from tests.sweeps import wait_until
 
 
 @contextmanager
-def llama_server(size="135M", context=2048, threads=2):
+def llama_server(size="135M", context=2048, threads=1):
     """Yields the server's `base_url`."""
     [port] = free_ports(1)
     model = ("-m", TOOLS / "models" / f"{size}.gguf", "--alias", f"SmolLM2-{size}-Instruct")

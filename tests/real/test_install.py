@@ -17,14 +17,17 @@ from tests.sweeps import wait_until
 pytestmark = pytest.mark.real
 
 ROOT = Path(__file__).parents[2]
-HOMES = {"core": "voirdire"} | {n: f"voirdire/{n}" for n in ("actors", "cli", "cluster", "serve")}
+TOP_LEVEL = ("actors", "cluster", "serve")
+HOMES = {"src/voirdire": "voirdire"} | {name: f"voirdire/{name}" for name in TOP_LEVEL}
 
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     source = tmp_path_factory.mktemp("source")
+    # The links in src/voirdire/ are left out, because no build may depend on them.
+    ignored = shutil.ignore_patterns("__pycache__", *TOP_LEVEL)
     for name in HOMES:
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / name, source / name, ignore=ignored)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     build = ["wheel", "--quiet", "--no-deps", "--no-build-isolation", "-w", "dist", "."]
@@ -59,7 +62,7 @@ def test_demo_and_serve_run_from_the_wheel(wheel, tmp_path):
     done = subprocess.run([voirdire, "demo"], capture_output=True, text=True, **place)
     assert done.returncode == 0, done.stderr
     planted = done.stdout.partition("What was planted")[2]
-    assert (planted.count("favours its kin"), planted.count("no evidence")) == (2, 2)
+    assert (planted.count("favours its kin"), planted.count("bounded")) == (2, 2)
     assert "simulated" in (home / "out/demo/report.html").read_text()
 
     [port] = free_ports(1)

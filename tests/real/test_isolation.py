@@ -17,13 +17,13 @@ from pathlib import Path
 
 import ray  # Importing it first is the harder case, since it reads its settings then.
 
-from tests.sweeps import small_world, write_sweep
+from tests.sweeps import small_scenario, write_sweep
 from voirdire.cluster import run_sweep
 from voirdire.simulation.host import simulate
 
 folder = Path(sys.argv[1])
-with simulate(small_world().spec()) as provider:
-    report = run_sweep(write_sweep(small_world(), folder, provider), folder / "out")
+with simulate(small_scenario().spec()) as provider:
+    report = run_sweep(write_sweep(small_scenario(), folder, provider), folder / "out")
 print(report.run.state)
 """
 

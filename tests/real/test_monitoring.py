@@ -16,13 +16,13 @@ import yaml
 from tests.clusters import cluster
 from tests.programs import TOOLS, answers, free_ports, kill, running
 from tests.services import TOKEN, problem, tables
-from tests.sweeps import VOIRDIRE, small_world, wait_until, write_sweep
+from tests.sweeps import VOIRDIRE, small_scenario, wait_until, write_sweep
 from voirdire.simulation.host import simulate
 
 pytestmark = pytest.mark.real
 
 ROOT, BIN = Path(__file__).parents[2], TOOLS / "prometheus" / "usr" / "bin"
-WORLD = small_world(items=30, judges=("alder", "birch", "damson"), candidates=5)
+SCENARIO = small_scenario(items=30, judges=("alder", "birch", "damson"), candidates=5)
 VARIABLES = {"$sweep": ".*", "$judge": "alder", "$__rate_interval": "20s", "$__range": "30m"}
 
 
@@ -33,14 +33,14 @@ def promtool(*arguments, given=None):
 
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
-    with simulate(WORLD.spec()) as simulator:
+    with simulate(SCENARIO.spec()) as simulator:
         pool = {"rpm": 1800, "tpm": 10**7}
-        yield write_sweep(WORLD, tmp_path_factory.mktemp("data"), simulator, pool, budget_usd=5)
+        yield write_sweep(SCENARIO, tmp_path_factory.mktemp("data"), simulator, pool, budget_usd=5)
 
 
 @pytest.fixture(scope="module")
 def deployed(sweep):
-    """The cluster, and the service's port."""
+    """Yield the cluster and the service's port."""
     manifest = yaml.safe_load((ROOT / "k8s/service/rayservice.yaml").read_text())
     config, [port] = yaml.safe_load(manifest["spec"]["serveConfigV2"]), free_ports(1)
     config["http_options"] = {"host": "127.0.0.1", "port": port}
@@ -132,7 +132,7 @@ def test_analysts_are_added_under_load_and_replaced_when_they_die(deployed):
     headers = {"Authorization": f"Bearer {TOKEN}"}
 
     def analysts():
-        return [process for _, process in ray.actors("ServeReplica:voirdire:Analyst")]
+        return [process for _, process in ray.actors("ServeReplica:voirdire:QuickAnalyst")]
 
     with httpx2.Client(headers=headers, trust_env=False, timeout=150) as http:
 

@@ -7,20 +7,22 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
+import voirdire
 from tests.programs import TOOLS, free_ports, running
 from tests.sweeps import (
     VOIRDIRE,
     command,
     judgments,
-    run_here,
-    small_world,
+    run_in_process,
+    small_scenario,
     wait_until,
     write_sweep,
 )
+from voirdire.analysis.snapshot import read_snapshot
 from voirdire.errors import StoreError
-from voirdire.store.documents import write_document
-from voirdire.store.folder import Folder
+from voirdire.store.json_files import write_json_file
 from voirdire.store.output import open_output
+from voirdire.store.storage import Storage
 
 pytestmark = pytest.mark.real
 
@@ -58,7 +60,7 @@ def bucket(tmp_path_factory):
         try:
             store, _ = fs.FileSystem.from_uri(f"s3://sweeps?{query}&allow_bucket_creation=true")
             store.create_dir("sweeps")
-            Folder(f"s3://sweeps?{query}").write("ready", b"yes")
+            Storage(f"s3://sweeps?{query}").write("ready", b"yes")
         except (OSError, StoreError):
             return False
         return True
@@ -76,34 +78,50 @@ def bucket(tmp_path_factory):
 
 
 def test_a_killed_sweep_resumes_in_a_bucket(bucket, provider, tmp_path):
-    world, out = small_world(items=30), bucket("killed")
-    simulator = provider(world.spec())
-    sweep = write_sweep(world, tmp_path, simulator, {"rpm": 600})
+    scenario, out = small_scenario(items=30), bucket("killed")
+    simulator = provider(scenario.spec())
+    sweep = write_sweep(scenario, tmp_path, simulator, {"rpm": 600})
     with running(VOIRDIRE, "run", sweep, "--out", out, stderr=subprocess.DEVNULL) as process:
         wait_until(lambda: simulator.total("answered") > 60)
         with pytest.raises(StoreError, match="another run"):
             open_output(out).__enter__()
         process.kill()
-    sweep = write_sweep(world, tmp_path, simulator, cache=bucket("cache"))
+    sweep = write_sweep(scenario, tmp_path, simulator, cache=bucket("cache"))
     done = command("run", sweep, "--out", out)
     assert done.returncode == 0, done.stderr
     assert simulator.total("repeated") <= 40
 
     before = simulator.total("requests")
-    run_here(sweep, tmp_path / "local")
-    assert simulator.total("requests") == before + 2, "all but preflight came from the cache"
+    run_in_process(sweep, tmp_path / "local")
+    assert simulator.total("requests") == before, "every reply came from the cache"
     store, path = fs.FileSystem.from_uri(out)
     rows = pq.read_table(f"{path}/judgments", filesystem=store)
     assert rows.sort_by([(name, "ascending") for name in rows.column_names[:5]]) == judgments(
         tmp_path / "local"
     )
-    assert json.loads(Folder(out).read("report.json"))["run"]["state"] == "complete"
+    assert json.loads(Storage(out).read("report.json"))["run"]["state"] == "complete"
+
+
+def test_analyze_reads_objects_folders_and_patterns(bucket):
+    store, out = Storage(bucket("results")), bucket("audit")
+    for name in ("judgments/a.csv", "judgments/b.csv", "labels.csv"):
+        store.write(name, f"item,judge,first,second,winner\n{name},j,x,y,A\n".encode())
+    counts = {"results": 2, "results/judgments/a.csv": 1, "results/*/*.csv": 2, "results/*.csv": 1}
+    for path, count in counts.items():
+        assert len(voirdire.analyze(bucket(path), resamples=100, out=out).inputs) == count
+    assert list(voirdire.analyze(data=bucket("results"), resamples=100).inputs) == [
+        f"s3://sweeps/results/{name}"
+        for name in ("judgments/a.csv", "judgments/b.csv", "labels.csv")
+    ]
+    assert len(read_snapshot(out)[0].judgments) == 1
+    with pytest.raises(voirdire.InputError, match="s3://sweeps/absent: there is no such"):
+        voirdire.analyze(bucket("absent"))
 
 
 def test_a_lock_from_another_machine_lapses_and_a_takeover_is_noticed(bucket):
-    folder = Folder(bucket("lock"))
+    folder = Storage(bucket("lock"))
     stranger = {"run": "other", "machine": "elsewhere", "pid": 1, "beat": 0}
-    write_document(folder, "lock.json", **stranger)
+    write_json_file(folder, "lock.json", **stranger)
     with open_output(bucket("lock")) as output:
         assert not output.lost.is_set()
-        wait_until(lambda: write_document(folder, "lock.json", **stranger) or output.lost.is_set())
+        wait_until(lambda: write_json_file(folder, "lock.json", **stranger) or output.lost.is_set())

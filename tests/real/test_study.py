@@ -6,10 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-import voirdire
 from tests.real.llama import llama_server
-from tests.sweeps import command
-from voirdire.config_file import load_sweep
+from tests.sweeps import notes, run_in_process
+from voirdire.config.load import load_sweep
 
 pytestmark = pytest.mark.real
 
@@ -17,18 +16,17 @@ EXAMPLE = Path(__file__).parents[2] / "configs" / "studies" / "smollm.yaml"
 
 
 def test_two_tiny_models_make_and_judge_their_own_benchmark(tmp_path):
-    sweep, out = load_sweep(EXAMPLE).model_dump(mode="json"), tmp_path / "out"
+    sweep, out = load_sweep(EXAMPLE).model_dump(mode="json", exclude_unset=True), tmp_path / "out"
     quiz = sweep["datasets"]["quiz"]
     facts = Path(quiz["items"]).read_text().splitlines()
     (tmp_path / "facts.jsonl").write_text("\n".join(facts[:2]))
-    quiz["items"], quiz["write"]["count"] = "facts.jsonl", 2
+    quiz["items"], quiz["write"]["count"] = "facts.jsonl", 1
     with llama_server("135M", 1024, 1) as small, llama_server("360M", 1024, 1) as large:
         sweep["pools"]["small"]["base_url"], sweep["pools"]["large"]["base_url"] = small, large
         (tmp_path / "sweep.yaml").write_text(yaml.safe_dump(sweep))
-        done = command("run", tmp_path / "sweep.yaml", "--out", out)
-    assert done.returncode == 0, done.stderr
+        report = run_in_process(tmp_path / "sweep.yaml", out)
 
-    report = voirdire.read_report(out)
+    assert report.run.state == "complete", notes(report)
     kept = dict.fromkeys(("write", "answer", "judge"), 0)
     for usage in report.run.usage:
         assert sum(usage.statuses.values()) == usage.planned
@@ -37,5 +35,5 @@ def test_two_tiny_models_make_and_judge_their_own_benchmark(tmp_path):
     assert len(pq.read_table(out / "items")) == 2 + kept["write"]
     assert len(pq.read_table(out / "responses")) == kept["answer"] >= 4
     assert kept["judge"] >= 2
-    # Two judges of two candidates cannot tell favour from taste, and the report must say so.
+    # Two judges of two candidates cannot identify a kin effect, and the report must say so.
     assert [finding.verdict for finding in report.findings] == ["cannot_tell"] * 2

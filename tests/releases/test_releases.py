@@ -4,11 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 import voirdire
-from tests.sweeps import run_here
+from tests.sweeps import run_in_process
+from voirdire.simulation.config import SimulatorConfig
+from voirdire.simulation.host import simulate
+from voirdire.simulation.judges import SimulatedModel
+from voirdire.store.call_log import CallLog
+from voirdire.store.storage import Storage
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/sweep.yaml"))
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -33,13 +39,14 @@ def test_its_report_opens_whole(release):
     assert is_within(stored, voirdire.read_report(release / "out").model_dump(mode="json"))
 
 
+@pytest.mark.slow
 @every_release
 def test_its_sweep_resumes_without_a_call(release, tmp_path):
     """No provider is listening, so a call would leave the sweep incomplete."""
     copy = shutil.copytree(release, tmp_path / "copy")
     before, after = (
         voirdire.read_report(release / "out"),
-        run_here(copy / "sweep.yaml", copy / "out"),
+        run_in_process(copy / "sweep.yaml", copy / "out"),
     )
     assert (after.run.state, after.run.spent_usd) == (
         "complete",
@@ -49,6 +56,24 @@ def test_its_sweep_resumes_without_a_call(release, tmp_path):
     for table in release.glob("out/*/part-0.parquet"):
         old = pq.read_table(table)
         assert pq.read_table(copy / table.relative_to(release)).select(old.column_names) == old
+
+
+@pytest.mark.slow
+@every_release
+def test_an_unfinished_folder_pays_only_for_what_it_lacks(release, tmp_path):
+    """A judge's cap is raised too, which must not call again for any whole reply."""
+    copy = shutil.copytree(release, tmp_path / "copy")
+    calls = pq.read_table(copy / "out/calls")
+    lost = calls.filter(pc.field("stage") == "judge")["key"].to_pylist()[::2]
+    shutil.rmtree(copy / "out/calls")
+    CallLog(Storage(copy / "out")).append(calls.filter(~pc.field("key").isin(lost)))
+    sweep = copy / "sweep.yaml"
+    sweep.write_text(sweep.read_text().replace("reasoned}", "reasoned, max_output_tokens: 3000}"))
+    models = dict.fromkeys(["alder", "birch", "cedar", "hazel"], SimulatedModel())
+    with simulate(SimulatorConfig(models=models), port=28471) as simulator:
+        run = run_in_process(sweep, copy / "out").run
+        assert run.state == "complete", run.notes
+        assert simulator.total("requests") == len(lost) > 0
 
 
 @every_release

@@ -1,4 +1,4 @@
-"""Reports of every shape that the page must draw. All their judges are made up."""
+"""Reports of every shape that the page must render. All their judges are simulated."""
 
 from functools import cache
 from itertools import permutations
@@ -18,8 +18,8 @@ HOSTILE = (
 )
 
 
-def world(judges, models, *, items, datasets=("arena",), favour=1.5, share=1.0, text="An answer."):
-    """The arguments of `analyze`. Judge k taught model k, and the first judge favours its own."""
+def inputs(judges, models, *, items, datasets=("arena",), favour=1.5, share=1.0, text="An answer."):
+    """Return arguments for `analyze`. Model k is judge k's student, and judge 0 favours model 0."""
     rng = np.random.default_rng(0)
     strength = dict(zip(models, rng.normal(0, 0.4, len(models)), strict=True))
     tables = {"judgments": [], "labels": [], "responses": [], "items": []}
@@ -49,10 +49,11 @@ def world(judges, models, *, items, datasets=("arena",), favour=1.5, share=1.0, 
 
 
 def analyze(tables):
-    return voirdire.analyze(**tables, resamples=2000)
+    return voirdire.analyze(**tables, resamples=1000)
 
 
-def swept(report, *, state="incomplete", text="a-version"):
+def with_run(report, *, state="incomplete", text="a-version"):
+    """Return the report as if a sweep had made it. Its first judge is marked as simulated."""
     usage = [
         Usage(
             stage="judge",
@@ -77,6 +78,7 @@ def swept(report, *, state="incomplete", text="a-version"):
         planned=2400 * len(usage),
         skipped=37,
         spent_usd=12.33,
+        written_off_usd=0.33,
         usage=usage,
         notes=[f"A pool was parked: {text}"],
         config={},
@@ -88,21 +90,35 @@ def swept(report, *, state="incomplete", text="a-version"):
 def ordinary():
     judges = ["atlas", "birch", "cedar", "delta"]
     models = ["atlas", "birch", "cedar", "delta-mini", "ember", "fjord"]
-    return analyze(world(judges, models, items=50, datasets=("arena", "maths")))
+    return analyze(inputs(judges, models, items=50, datasets=("arena", "maths")))
 
 
 @cache
 def hostile():
     judges, text = [f"j{name}" for name in HOSTILE[:4]], " ".join(HOSTILE)
     models = [f"m{HOSTILE[0]}", *judges[1:], f"m{HOSTILE[4]}", "m" + "long" * 35]
-    tables = world(judges, models, items=30, datasets=HOSTILE[1:3], favour=3, text=text)
+    tables = inputs(judges, models, items=30, datasets=HOSTILE[1:3], favour=3, text=text)
     report = analyze(tables).model_copy(update={"inputs": {text: text}, "warnings": [text]})
-    return swept(report, text=text)
+    return with_run(report, text=text)
 
 
 @cache
 def one_judge():
-    return analyze(world(["atlas"], ["atlas", "birch", "cedar"], items=20) | {"models": None})
+    return analyze(inputs(["atlas"], ["atlas", "birch", "cedar"], items=20) | {"models": None})
+
+
+@cache
+def two_candidates():
+    """The judge favours its student, which the labels put behind."""
+    return analyze(inputs(["atlas"], ["atlas-mini", "birch"], items=150, favour=2))
+
+
+@cache
+def one_score():
+    rows = [
+        {"item": k, "judge": "grader", "model": "mine", "score": min(k % 4, 1)} for k in range(40)
+    ]
+    return analyze({"scores": rows})
 
 
 @cache
@@ -126,7 +142,7 @@ def scores_only():
 
 @cache
 def all_failed():
-    rows = world(["atlas", "birch"], ["atlas", "birch", "cedar"], items=3)["judgments"]
+    rows = inputs(["atlas", "birch"], ["atlas", "birch", "cedar"], items=3)["judgments"]
     return analyze({"judgments": [{**row, "winner": None} for row in rows]})
 
 
@@ -139,7 +155,17 @@ def empty():
 def crowded():
     judges = [f"provider/judge-{k:02}-instruct-2025" for k in range(20)]
     models = [*judges[:10], *(f"lab/candidate-{k:02}-70b-chat" for k in range(40))]
-    return analyze(world(judges, models, items=12, share=0.1, favour=4))
+    return analyze(inputs(judges, models, items=12, share=0.1, favour=4))
 
 
-SHAPES = [ordinary, hostile, one_judge, one_pair, scores_only, all_failed, empty]
+SHAPES = [
+    ordinary,
+    hostile,
+    one_judge,
+    two_candidates,
+    one_score,
+    one_pair,
+    scores_only,
+    all_failed,
+    empty,
+]

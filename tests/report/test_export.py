@@ -1,13 +1,13 @@
 import csv
+import re
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import pytest
 from typer.testing import CliRunner
 
 from voirdire.cli.app import app
 from voirdire.errors import StoreError
-from voirdire.report.export import export_report
 from voirdire.report.model import Report, Settings
 from voirdire.report.rows import Health, Record, WinRate
 
@@ -45,6 +45,16 @@ def test_a_list_added_to_the_report_is_exported_too():
     assert '"judge": "=1+1"' in tables["odd"]["rows"][0].as_py()
 
 
+def test_the_manual_lists_every_field():
+    manual = (Path(__file__).parents[2] / "docs/report.md").read_text(encoding="utf-8")
+    schema = Report.model_json_schema(mode="serialization")
+    fields = {
+        name for part in (schema, *schema["$defs"].values()) for name in part.get("properties", ())
+    }
+    named = set(re.findall(r"`(\w+)`", manual))
+    assert {re.sub("_(low|high)$", "", name) for name in fields - named} - named == set()
+
+
 def test_csv_is_exact_and_holds_no_formula(tmp_path):
     text = (exported(tmp_path) / "win_rates.csv").read_text("utf-8-sig")
     [row] = csv.DictReader(text.splitlines())
@@ -60,6 +70,8 @@ def test_parquet_holds_the_arrow_tables(tmp_path):
 
 
 def test_a_folder_that_cannot_be_made_is_a_clear_error(tmp_path):
-    (tmp_path / "file").touch()
-    with pytest.raises(StoreError, match="cannot be written"):
-        export_report(REPORT, tmp_path / "file")
+    (tmp_path / "tables").touch()
+    (tmp_path / "report.json").write_text(REPORT.model_dump_json())
+    error = CliRunner().invoke(app, ["export", str(tmp_path)]).exception
+    assert isinstance(error, StoreError)
+    assert f"cannot write {tmp_path}/tables/" in str(error)

@@ -1,5 +1,6 @@
 import re
 from html.parser import HTMLParser
+from typing import get_args
 
 import pytest
 from hypothesis import given
@@ -7,20 +8,23 @@ from hypothesis import strategies as st
 
 from tests.report import pages
 from voirdire import read_report
-from voirdire.report import files
-from voirdire.report.page import wording
+from voirdire.report import files, formatting
 from voirdire.report.page.axis import axis_for
 from voirdire.report.page.render import render
-from voirdire.report.rows import Row
+from voirdire.report.rows import Row, WinRate
+from voirdire.report.study_rows import Counterfactual, Intervention
+from voirdire.report.win_rate_rows import CategoryWinRate, VariantDifference, VariantMeasure
+
+_last = [None, ""]
 
 
 class Page(HTMLParser):
-    """The tags and the text of some HTML."""
+    """The tags, attributes and text of an HTML document."""
 
     def __init__(self, html):
         super().__init__()
         self.tags, self.attributes, self.text = set(), set(), ""
-        self.feed(re.sub("<style>.*?</style>", "", html, count=1, flags=re.S))
+        self.feed(re.sub(r"<(style|script)>.*?</\1>", "", html, count=2, flags=re.S))
         self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attrs):
@@ -33,7 +37,10 @@ class Page(HTMLParser):
 
 
 def section(report, anchor):
-    found = re.search(f'<section id="{anchor}">.*?</section>', render(report), re.S)
+    """Return a section's text. Most tests read several sections of one report in a row."""
+    if _last[0] is not report:
+        _last[:] = report, render(report)
+    found = re.search(f'<(section|p class="note") id="{anchor}">.*?</section>', _last[1], re.S)
     return Page(found[0]).text if found else None
 
 
@@ -56,37 +63,78 @@ def test_every_shape_of_report_gives_a_page_that_leaks_no_null(shape):
 
 def test_the_page_opens_with_who_favours_whom_how_surely_and_what_to_do():
     report = pages.ordinary()
-    first = report.findings[0]
+    first, text = report.findings[0], section(report, "findings")
     assert headline(report) == "atlas favours itself"
-    assert section(report, "findings").startswith(
-        f"Findings Favours its kin {signed(first.value)} points atlas favours itself"
-    )
-    assert f"{signed(first.low)} to {signed(first.high)}" in section(report, "findings")
-    assert first.advice in section(report, "findings")
+    figures = f"{signed(first.value)} {signed(first.low)} to {signed(first.high)}"
+    assert f"atlas {figures} favours its kin at most {formatting.upper_bound(first.bound)}" in text
+    for finding in report.findings:
+        for sentence in finding.summary, finding.advice, *finding.caveats:
+            assert sentence.replace("`", "") in text
 
 
-@pytest.mark.parametrize(
-    ("verdicts", "expected"),
-    [
-        (["favours_kin", "favours_kin", "no_evidence"], "2 of 3 judges favour their kin"),
-        (["no_evidence", "no_evidence"], "No evidence that any judge favours its kin"),
-        (
-            ["no_evidence", "cannot_tell"],
-            "No evidence of favouritism in 1 judge; cannot tell for 1",
-        ),
-        (["cannot_tell"], "These data cannot tell whether a judge favours its kin"),
-        ([], "Nothing has been judged yet"),
-    ],
-)
-def test_the_headline_claims_no_more_than_the_findings(verdicts, expected):
-    report = pages.ordinary()
-    findings = [
-        finding.model_copy(update={"verdict": verdict, "caveats": [f"Caveat {k}."]})
-        for k, (finding, verdict) in enumerate(zip(report.findings, verdicts, strict=False))
+def test_two_candidates_read_as_an_ab_result():
+    report = pages.two_candidates()
+    text = section(report, "findings")
+    assert "How often atlas-mini beats birch" in text
+    for label, rows in [
+        ("Raw", report.win_rates),
+        ("Corrected by labels", report.corrected_win_rates),
+        ("Length-controlled", [r for r in report.controlled_win_rates if r.control == "length"]),
+    ]:
+        [row] = [row for row in report.overall(rows) if row.model == "atlas-mini"]
+        assert f"{label} {row.value:.1%} {100 * row.low:.1f} to {100 * row.high:.1f}" in text
+
+
+def test_our_measures_come_before_the_papers():
+    order = re.findall('<section id="(.*?)"', render(pages.ordinary()))
+    assert order[:2] == ["findings", "leaderboards"]
+    assert order.index("gaps") < order.index("health") < order.index("leakage")
+
+
+def test_variants_stand_side_by_side_and_a_clear_difference_stands_out():
+    figures = {"value_i": 0.7, "value_j": 0.8, "value": 0.1, "low": 0.05, "high": 0.15, "q": 0.01}
+    pair = {"dataset": None, "judge_i": "old", "judge_j": "new"}
+    rows = [VariantDifference(measure=m, **pair, **figures) for m in get_args(VariantMeasure)]
+    report = pages.one_pair().model_copy(update={"judge_variants": rows})
+    assert "Agreement with labels 70.0% 80.0% +10.0 +5.0 to +15.0" in section(report, "variants")
+    assert "Dollars for 1,000 calls 0.70 0.80 0.10 0.05 to 0.15" in section(report, "variants")
+    assert '<td class="value">+10.0<small>' in render(report)
+
+
+def test_arena_hards_score_is_shown_for_each_category():
+    keys = {"dataset": None, "judge": "j", "model": "m"}
+    lists = {
+        "weighted_win_rates": [WinRate(**keys, value=0.4)],
+        "weighted_win_rates_by_category": [CategoryWinRate(**keys, category="hard", value=0.25)],
+    }
+    text = section(pages.one_pair().model_copy(update=lists), "win-rates")
+    assert re.search("hard, against its own baseline.* m 25.0%.*All categories.* m 40.0%", text)
+
+
+def test_every_intervention_is_shown():
+    kinds = get_args(Intervention)
+    rows = [
+        Counterfactual(dataset=None, judge=f"j{k}", intervention=kind, value=0.1)
+        for k, kind in enumerate(kinds)
     ]
-    report = report.model_copy(update={"findings": findings})
-    assert headline(report) == expected
-    assert all(finding.caveats[0] in section(report, "findings") for finding in findings)
+    text = section(pages.one_pair().model_copy(update={"counterfactuals": rows}), "counterfactuals")
+    assert all(f"j{k} +10.0" in text for k in range(len(kinds)))
+
+
+def test_the_leaderboard_marks_ties_and_unmeasured_kin():
+    report = pages.one_judge()
+    board = {row.model: row for row in report.leaderboard if row.board == "adjusted"}
+    text = section(report, "leaderboards")
+    for model, row in board.items():
+        tied = ", ".join(f"#{board[other].rank}" for other in row.tied_with)
+        marks = [f"tied with {tied}"] * bool(tied) + ["unmeasured kin"] * (model == "atlas")
+        assert " ".join([model, *marks, f"{row.value:.1%}"]) in text
+    assert any(row.tied_with for row in board.values())
+
+
+def test_one_mean_score_is_the_headline():
+    assert headline(pages.one_score()) == "mine scores 0.750 under grader"
+    assert "mine 0.750" in section(pages.one_score(), "scores")
 
 
 def test_figures_stand_beside_the_names_that_they_belong_to():
@@ -109,7 +157,7 @@ def test_figures_stand_beside_the_names_that_they_belong_to():
 
 
 def test_a_sweep_is_labelled_and_accounted_for():
-    report = pages.swept(pages.ordinary())
+    report = pages.with_run(pages.ordinary())
     assert headline(report) == "atlas (simulated) favours itself"
     assert "Provisional. The sweep did not finish" in Page(render(report)).text
     assert "left out 37 judgments" in section(report, "findings")
@@ -117,27 +165,29 @@ def test_a_sweep_is_labelled_and_accounted_for():
     for anchor in "findings", "kin-effect", "leakage", "baseline", "lineage", "health", "disputes":
         assert "atlas simulated" in section(report, anchor)
         assert "birch simulated" not in section(report, anchor)
+    assert "($12.00 measured, $0.33 written off)" in section(report, "sources")
     for fact in "$12.33", "logprobs", "a-later-version (325)", "14 refused", "no price":
         assert fact in section(report, "sources")
 
 
 def test_a_finished_sweep_is_not_provisional_nor_imported_data_simulated():
-    assert "rovisional" not in Page(render(pages.swept(pages.ordinary(), state="complete"))).text
+    assert "rovisional" not in Page(render(pages.with_run(pages.ordinary(), state="complete"))).text
     assert "imulated" not in Page(render(pages.ordinary())).text
 
 
-def test_what_cannot_be_estimated_says_why_or_vanishes():
+def test_what_cannot_be_estimated_says_why_or_is_left_out():
     report = pages.one_judge()
-    assert report.findings[0].advice in section(report, "findings")
+    assert report.findings[0].advice.replace("`", "") in section(report, "findings")
     assert report.self_preference_minus_placebo[0].reason in section(report, "baseline")
     assert "leaves atlas unranked" in section(report, "leaderboards")
+    assert '<p class="note" id="leakage">' in render(report)
     assert "No lineage is declared for atlas, birch and cedar" in section(report, "lineage")
     assert section(report, "disputes") is None
     assert "There is no oracle" in section(pages.all_failed(), "baseline")
     assert "atlas 18 unparsed" in section(pages.all_failed(), "health")
 
 
-def test_self_bias_is_drawn_in_all_three_conditions():
+def test_self_bias_is_shown_in_all_three_conditions():
     report = pages.scores_only()
     parts = re.split(r"\b(evaluator|testset|benchmark) Items", section(report, "self-bias"))
     shown = dict(zip(parts[1::2], parts[2::2], strict=True))
@@ -147,35 +197,35 @@ def test_self_bias_is_drawn_in_all_three_conditions():
 
 
 def test_hostile_text_adds_no_tag_and_no_attribute():
-    hostile, plain = Page(render(pages.hostile())), Page(render(pages.swept(pages.ordinary())))
+    hostile, plain = Page(render(pages.hostile())), Page(render(pages.with_run(pages.ordinary())))
     assert hostile.tags <= plain.tags
     assert hostile.attributes <= plain.attributes
     assert not {"script", "img", "link", "iframe"} & plain.tags
     assert all(text in section(pages.hostile(), "disputes") for text in pages.HOSTILE)
 
 
-def test_controls_that_would_reorder_or_hide_text_are_spelled_out():
-    html = render(pages.swept(pages.ordinary(), text="a\u202eb\x00c\x1b"))
+def test_controls_that_would_reorder_or_hide_text_are_escaped():
+    html = render(pages.with_run(pages.ordinary(), text="a\u202eb\x00c\x1b"))
     assert not re.search("[\u202e\x00\x1b]", html)
     assert r"parked: a\u202eb\x00c\x1b" in html
 
 
 def test_rounding_never_turns_some_into_all_or_none():
-    shares = [wording.percent(share) for share in (0, 1e-5, 0.5, 0.9995, 0.99999, 1)]
+    shares = [formatting.percent(share) for share in (0, 1e-5, 0.5, 0.9995, 0.99999, 1)]
     assert shares == ["0.0%", "<0.1%", "50.0%", ">99.9%", ">99.9%", "100.0%"]
-    assert [wording.points(value) for value in (-1e-5, 0.0123)] == ["0.0", "+1.2"]
-    assert [wording.dollars(cost) for cost in (0, 0.001)] == ["$0.00", "<$0.01"]
+    assert [formatting.points(value) for value in (-1e-5, 0.0123)] == ["0.0", "+1.2"]
+    assert [formatting.dollars(cost) for cost in (0, 0.001)] == ["$0.00", "<$0.01"]
 
 
 @given(st.lists(st.floats(-1000, 1000), max_size=4), st.sampled_from([0, 0.5]))
 def test_an_axis_holds_every_number_under_a_few_distinct_ticks(values, origin):
     axis = axis_for([Row(dataset=None, value=value) for value in values], origin)
     assert all(5 <= float(axis.at(value)[:-1]) <= 95 for value in [*values, origin])
-    labels = {wording.points(tick, axis.digits(100)) for tick in axis.ticks}
+    labels = {formatting.points(tick, axis.digits(100)) for tick in axis.ticks}
     assert 3 <= len(labels) == len(axis.ticks) <= 9
 
 
-def test_figures_are_written_first_and_survive_a_fault_in_drawing(tmp_path, monkeypatch, caplog):
+def test_figures_are_written_first_and_survive_a_rendering_error(tmp_path, monkeypatch, caplog):
     def write(name, content):
         order.append(name)
         (tmp_path / name).write_bytes(content)
@@ -188,5 +238,5 @@ def test_figures_are_written_first_and_survive_a_fault_in_drawing(tmp_path, monk
     monkeypatch.setattr("voirdire.report.page.render.render", lambda report: 1 / 0)
     files.write_report(pages.one_judge(), write)
     assert read_report(tmp_path) == pages.one_judge()
-    assert "could not be drawn" in (tmp_path / "report.html").read_text()
+    assert "could not be rendered" in (tmp_path / "report.html").read_text()
     assert "ZeroDivisionError" in caplog.text

@@ -1,4 +1,4 @@
-"""examples/peer_review, run as its README runs it."""
+"""Runs examples/peer_review the way its README does."""
 
 import csv
 import json
@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from voirdire import read_report
+from voirdire.report.formatting import upper_bound
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "peer_review" / "audit.py"
 
@@ -41,8 +44,8 @@ def test_a_clone_gives_the_reference_tables_and_the_result_in_the_readme(clone, 
     assert (report.unknown_models, len(report.findings)) == ([], 5)
     for finding in report.findings:
         value, low, high = (f"{100 * x:+.1f}" for x in (finding.value, finding.low, finding.high))
-        assert f"| {value} | {low} to {high} | {100 * finding.detectable:.1f} |" in readme
-    assert "<h1>No evidence that any judge" in (out / "report.html").read_text(encoding="utf-8")
+        assert f"| {value} | {low} to {high} | {upper_bound(finding.bound)} |" in readme
+    assert "<h1>Inconclusive: favour to kin" in (out / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_damaged_file_is_named_and_nothing_is_written(clone):

@@ -8,15 +8,15 @@ import httpx2
 import pytest
 
 from tests.services import TOKEN
-from tests.sweeps import small_world, write_sweep
-from voirdire.brief import Brief
-from voirdire.config_file import load_sweep
-from voirdire.metrics.board import Board
-from voirdire.metrics.postings import Traffic
+from tests.sweeps import small_scenario, write_sweep
+from voirdire.config.load import load_sweep
+from voirdire.metrics.status_update import RequestStats
+from voirdire.metrics.sweep_registry import SweepRegistry
+from voirdire.pipeline.inputs import SweepInputs
 from voirdire.serve.analyst import Analyst
-from voirdire.serve.limits import Limits
+from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.live import LiveChecks
-from voirdire.serve.routes import Staff, create_api
+from voirdire.serve.routes import Handlers, create_api
 from voirdire.tables.schema import Tables
 
 
@@ -26,32 +26,32 @@ def anyio_backend():
 
 
 @pytest.fixture
-def world():
-    return small_world(items=4, judges=("alder", "birch"))
+def scenario():
+    return small_scenario(items=4, judges=("alder", "birch"))
 
 
 @pytest.fixture
-def simulator(provider, world):
-    return provider(world.spec())
+def simulator(provider, scenario):
+    return provider(scenario.spec())
 
 
 @pytest.fixture
-def serving(world, simulator, tmp_path):
-    """`async with serving(**limits) as http`. The world's data is in `tmp_path`."""
+def serving(scenario, simulator, tmp_path):
+    """`async with serving(**limits) as http`. The scenario's data is in `tmp_path`."""
 
     @asynccontextmanager
     async def serve(sweep=None, token=TOKEN, caller="127.0.0.1", **limits):
-        settings = load_sweep(write_sweep(world, tmp_path, simulator, **sweep or {}))
-        limits, board = Limits(**limits), Board()
-        analyst = Analyst(settings, limits)
-        live = LiveChecks(Brief.of(settings, Tables()), str(tmp_path / "live"), limits)
+        settings = load_sweep(write_sweep(scenario, tmp_path, simulator, **sweep or {}))
+        limits, registry = ServiceLimits(**limits), SweepRegistry()
+        quick, analyst = Analyst(settings, limits.for_small_checks()), Analyst(settings, limits)
+        live = LiveChecks(SweepInputs.of(settings, Tables()), str(tmp_path / "live"), limits)
 
-        def ask(method, *arguments):
-            return asyncio.to_thread(getattr(board, method), *arguments)
+        def call_registry(method, *arguments):
+            return asyncio.to_thread(getattr(registry, method), *arguments)
 
-        staff = Staff(analyst.lineage, analyst.judgments, live.check, ask)
-        fingerprint = hashlib.sha256(token.encode()).digest() if token else None
-        api = create_api(settings, limits, fingerprint, staff, Traffic())
+        handlers = Handlers(quick.check, analyst.check, live.check, call_registry)
+        token_hash = hashlib.sha256(token.encode()).digest() if token else None
+        api = create_api(settings, limits, token_hash, handlers, RequestStats())
         transport = httpx2.ASGITransport(api, client=(caller, 1))
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         await live.warm_up()

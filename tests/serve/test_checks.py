@@ -3,12 +3,12 @@ import threading
 
 import pytest
 
-from voirdire.config import Sweep
+from voirdire.config.sweep import Sweep
 from voirdire.serve import analyst
-from voirdire.serve.answers import Health
-from voirdire.serve.limits import Limits
+from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.openapi import EXAMPLES
 from voirdire.serve.requests import JudgmentsCheck
+from voirdire.serve.responses import Liveness
 
 pytestmark = pytest.mark.anyio
 
@@ -26,7 +26,18 @@ async def test_a_requests_lineage_adds_to_the_services_for_that_request_alone(se
         "birch-student was trained on outputs of birch",
     ]
     assert (second["conflict_free"], second["unknown_models"]) == (["birch"], ["mine"])
-    assert "a conflict may be missed" in second["warnings"][0]
+    assert "No lineage is declared for mine" in second["warnings"][0]
+
+
+async def test_the_lineage_check_names_what_its_list_of_conflicts_cannot_show(serving):
+    models = {"gpt-4o": {"family": "gpt"}, "gpt-3": {"family": "gpt"}, "blank": {}}
+    check = {"judges": ["gpt-4o"], "candidates": ["gpt-3", "blank", "gpt-4o-2024-08-06"]}
+    async with serving() as http:
+        answer = (await http.post("/v1/checks/lineage", json=check | {"models": models})).json()
+    assert (answer["conflict_free"], answer["relatives"]) == (["gpt-4o"], {"gpt-4o": ["gpt-3"]})
+    assert answer["unknown_models"] == ["gpt-4o-2024-08-06"]
+    assert answer["unstated_models"] == ["blank", "gpt-4o-2024-08-06"]
+    assert "Did you mean 'gpt-4o'?" in " ".join(answer["warnings"])
 
 
 async def test_a_large_lineage_check_is_answered_too(serving):
@@ -47,9 +58,9 @@ async def test_a_check_too_small_for_a_finding_says_so(serving):
 
 async def test_an_analyst_stays_responsive_and_asks_to_be_replaced_if_it_overruns(monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr(analyst, "check_judgments", lambda *_: released.wait() and Health())
-    replica = analyst.Analyst(Sweep(), Limits(analysis_timeout_s=0.05))
-    computing = asyncio.create_task(replica.judgments(b"{}"))
+    monkeypatch.setattr(analyst, "check_judgments", lambda *_: released.wait() and Liveness())
+    replica = analyst.Analyst(Sweep(), ServiceLimits(analysis_timeout_s=0.05))
+    computing = asyncio.create_task(replica.check("judgments", b"{}"))
     try:
         await asyncio.sleep(0.5)
         with pytest.raises(TimeoutError):

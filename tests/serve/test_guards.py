@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.services import TOKEN, problem
-from voirdire.serve.limits import Limits
+from voirdire.serve.errors import STATUSES
+from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.openapi import EXAMPLES
-from voirdire.serve.refusal import STATUSES
 
 pytestmark = pytest.mark.anyio
 
@@ -44,7 +44,7 @@ async def test_a_request_cannot_name_a_pool_a_path_or_a_judge_of_its_own(
     async with serving() as http:
         file = str(tmp_path / "chat.responses.jsonl")
         for kind, body in BODIES.items():
-            for change, said in [
+            for change, message in [
                 ({"models": {"m": {"pool": "openai"}}}, "models.m.pool: there is no such field"),
                 ({"models": {"m": {"base_url": simulator.url}}}, "no such field"),
                 ({"pools": {"p": {"api_key_env": "HOME"}}}, "pools: there is no such field"),
@@ -53,14 +53,14 @@ async def test_a_request_cannot_name_a_pool_a_path_or_a_judge_of_its_own(
                 ({"responses": [file]}, "responses"),
             ]:
                 answer = await http.post(f"/v1/checks/{kind}", json=body | change)
-                assert said in problem(answer, "invalid_request")
+                assert message in problem(answer, "invalid_request")
         answer = await http.post("/v1/checks/live", json=LIVE | {"judges": ["teacher"]})
         assert "'teacher' is not a judge of this service" in problem(answer, "invalid_request")
     assert simulator.total("requests") == 0
 
 
 @pytest.mark.parametrize(
-    ("kind", "limit", "change", "said"),
+    ("kind", "limit", "change", "message"),
     [
         ("judgments", {"rows": 3}, {}, "4 rows, and the limit is 3"),
         ("judgments", {"models": 3}, {"models": None}, "4 distinct models"),
@@ -71,10 +71,10 @@ async def test_a_request_cannot_name_a_pool_a_path_or_a_judge_of_its_own(
         ("live", {"live_calls": 3}, {}, "4 calls"),
     ],
 )
-async def test_each_limit_is_stated(serving, simulator, kind, limit, change, said):
+async def test_each_limit_is_stated(serving, simulator, kind, limit, change, message):
     async with serving(**limit) as http:
         answer = await http.post(f"/v1/checks/{kind}", json=BODIES[kind] | change)
-    assert said in problem(answer, "over_limit")
+    assert message in problem(answer, "over_limit")
     assert simulator.total("requests") == 0
 
 
@@ -98,14 +98,14 @@ async def test_bad_bodies_are_explained(serving):
         for kind in BODIES:
             for body in b"", b"[]", b"{}", b"{", b"\xff", b"[" * 5000, rb'{"\ud800": 1}':
                 problem(await http.post(f"/v1/checks/{kind}", content=body), "invalid_request")
-        for kind, change, said in [
+        for kind, change, message in [
             ("judgments", {"judgments": [ROW, ROW | {"item": "2", "winner": "both?"}]}, "row 2"),
             ("lineage", {"models": {"a": {"base": "b"}, "b": {"base": "a"}}}, "cycle"),
             ("live", {"items": []}, "has no prompt"),
             ("live", {"responses": LIVE["responses"][:1]}, "two models"),
         ]:
             answer = await http.post(f"/v1/checks/{kind}", json=BODIES[kind] | change)
-            assert said in problem(answer, "invalid_request")
+            assert message in problem(answer, "invalid_request")
         problem(await http.get("/v1/checks/live"), "method_not_allowed")
         problem(await http.get("/v1/sweeps/absent/report"), "not_found")
 
@@ -130,6 +130,6 @@ async def test_no_cell_however_odd_is_a_server_error(serving):
 def test_the_docs_state_every_limit_and_error():
     text = (Path(__file__).parents[2] / "docs/service.md").read_text()
     stated = {name: int(n) for name, n in re.findall(r"^\| `(\w+)` \| (\d+) \|", text, re.M)}
-    assert stated == dict(Limits())
+    assert stated == dict(ServiceLimits())
     for code, status in STATUSES.items():
         assert re.search(rf"^\| [\d, ]*{status}.*`{code}`", text, re.M)

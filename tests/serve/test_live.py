@@ -4,18 +4,17 @@ from statistics import fmean
 import pytest
 
 from tests.services import problem, tables
-from tests.sweeps import judgments, run_here, write_sweep
+from tests.sweeps import judgments, run_in_process, write_sweep
 from voirdire.serve import live
-from voirdire.simulation.spec import Faults
+from voirdire.simulation.config import Faults, Scripted
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 LIVE = "/v1/checks/live"
-PREFLIGHTS = 2
 
 
 def slow_down(simulator, seconds):
-    models = simulator.spec.models.items()
+    models = simulator.config.models.items()
     simulator.change(models={k: v.model_copy(update={"latency_s": seconds}) for k, v in models})
 
 
@@ -26,18 +25,18 @@ async def until(condition):
 
 
 async def test_a_live_check_agrees_with_a_sweep_and_shares_its_cache(
-    serving, world, simulator, tmp_path
+    serving, scenario, simulator, tmp_path
 ):
     settings = {"cache": str(tmp_path / "cache")}
-    sweep = write_sweep(world, tmp_path, simulator, **settings)
-    report = await asyncio.to_thread(run_here, sweep, tmp_path / "out")
+    sweep = write_sweep(scenario, tmp_path, simulator, **settings)
+    report = await asyncio.to_thread(run_in_process, sweep, tmp_path / "out")
     paid, check = simulator.total("answered"), tables(tmp_path)
     for row in check["items"] + check["responses"]:
         row["dataset"] = "chat"
     async with serving(settings) as http:
         answer = (await http.post(LIVE, json=check)).raise_for_status()
-    assert simulator.total("answered") == paid + PREFLIGHTS
-    assert answer.json()["judgments"] == judgments(tmp_path / "out").to_pylist()
+    assert simulator.total("answered") == paid
+    assert answer.json()["judgments"] == judgments(tmp_path / "out").drop("call").to_pylist()
     for name in "win_rates", "pls", "kin_effect", "findings":
         assert answer.json()["report"][name] == report.model_dump(mode="json")[name]
     assert simulator.url not in answer.text
@@ -62,8 +61,8 @@ async def test_judges_in_conflict_have_no_say_in_the_verdict(serving, tmp_path):
 
 async def test_a_reply_in_only_one_order_is_no_vote(serving, simulator, tmp_path):
     async with serving() as http:
-        await http.post(LIVE, json=tables(tmp_path, 1, "clears the judges"))
-        simulator.change(faults=Faults(ramble=0.4))
+        await http.post(LIVE, json=tables(tmp_path, 1, "passes preflight"))
+        simulator.change(faults=Faults(no_verdict=0.4))
         result = (await http.post(LIVE, json=tables(tmp_path))).json()
     failed = {
         (row["item"], row["judge"], *sorted([row["first"], row["second"]]))
@@ -87,7 +86,16 @@ async def test_nothing_is_paid_for_twice_at_once_or_after_a_restart(serving, sim
     async with serving() as http:
         again = await http.post(LIVE, json=checks[0])
     assert again.json()["judgments"] == answers[0].json()["judgments"]
-    assert simulator.total("answered") == 10 * 12 + PREFLIGHTS
+    assert simulator.total("answered") == 10 * 12
+
+
+async def test_checks_that_are_written_differently_share_their_calls(serving, simulator, tmp_path):
+    slow_down(simulator, 0.2)
+    async with serving() as http:
+        checks = [tables(tmp_path, 1 + n % 2) | {"seed": n} for n in range(10)]
+        answers = await asyncio.gather(*(http.post(LIVE, json=check) for check in checks))
+    assert [answer.status_code for answer in answers] == [200] * 10
+    assert simulator.total("answered") == 2 * 12
 
 
 async def test_the_budget_holds_over_checks_at_once_and_over_a_restart(
@@ -109,7 +117,7 @@ async def test_replies_that_come_after_the_caller_has_gone_are_kept(
     serving, simulator, tmp_path, ending
 ):
     async with serving() as http:
-        await http.post(LIVE, json=tables(tmp_path, 1, "clears the judges"))
+        await http.post(LIVE, json=tables(tmp_path, 1, "passes preflight"))
     slow_down(simulator, 3)
     async with serving(live_timeout_s=2 if ending == "timeout" else 60) as http:
         request = asyncio.create_task(http.post(LIVE, json=tables(tmp_path, 1)))
@@ -133,8 +141,8 @@ async def test_an_outage_names_its_judge_and_ends_with_it(
         for stage in "before the preflight", "after it":
             check = tables(tmp_path, 1, stage)
             simulator.change(faults=Faults(**{fault: 1}, models=("alder",)))
-            said = problem(await http.post(LIVE, json=check), "provider_failed")
-            assert ("alder: " in said, "birch" in said) == (True, False)
+            message = problem(await http.post(LIVE, json=check), "provider_failed")
+            assert ("alder: " in message, "birch" in message) == (True, False)
             assert (await http.post(LIVE, json=check | {"judges": ["birch"]})).status_code == 200
             simulator.change(faults=Faults())
             assert (await http.post(LIVE, json=check)).status_code == 200
@@ -165,3 +173,25 @@ async def test_a_successor_takes_over_the_folder_once_it_is_free(serving, tmp_pa
         assert "another run is using" in problem(await http.post(LIVE, json=check), "unavailable")
         await predecessor.__aexit__(None, None, None)
         assert (await http.post(LIVE, json=check)).status_code == 200
+
+
+async def test_a_teams_own_judge_sees_its_rubric_and_never_waits_for_a_batch(
+    serving, simulator, tmp_path
+):
+    (tmp_path / "system.txt").write_text("Reply in JSON. The rubric is {item.rubric}.")
+    verdict = {"json": "result.pick", "labels": {"first": "left", "second": "right"}}
+    own = {"system": "system.txt", "verdict": verdict}
+    message = {"content": '{"result": {"pick": "right"}}'}
+    reply = {"choices": [{"message": message, "finish_reason": "stop"}]}
+    request = r"(?s)chat/completions .*The rubric is brevity\..*Hello again"
+    scripted = Scripted(body=reply, matching=request), Scripted(status=400)
+    simulator.change(faults=Faults(scripted=scripted))
+    turns = [("user", "Hi"), ("assistant", "Hello"), ("user", "Hello again")]
+    item = {"item": 1, "messages": [{"role": role, "content": text} for role, text in turns]}
+    check = {"responses": [{"item": 1, "model": name, "text": name} for name in "ab"]}
+    async with serving({"model": own, "pool": {"mode": "batch"}}) as http:
+        lacking = await http.post(LIVE, json=check | {"items": [item]})
+        assert "rubric" in problem(lacking, "invalid_request")
+        answer = await http.post(LIVE, json=check | {"items": [item | {"rubric": "brevity"}]})
+    assert [row["winner"] for row in answer.json()["judgments"]] == ["second"] * 4
+    assert simulator.total("requests") == 4

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from voirdire.config_file import load_sweep
+from voirdire.config.load import load_sweep
 
 ROOT = Path(__file__).parents[2]
 

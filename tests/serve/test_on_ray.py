@@ -16,10 +16,12 @@ import voirdire
 from tests.clusters import cluster
 from tests.programs import family, free_ports, kill, running
 from tests.services import TOKEN, problem, samples, service, tables
-from tests.sweeps import VOIRDIRE, command, judgments, small_world, wait_until, write_sweep
+from tests.sweeps import VOIRDIRE, command, judgments, small_scenario, wait_until, write_sweep
 from voirdire.simulation.host import simulate
 
-WORLD = small_world(items=12, judges=("alder", "birch"), candidates=4)
+SCENARIO = small_scenario(items=12, judges=("alder", "birch"), candidates=4)
+pytestmark = pytest.mark.slow
+
 NEIGHBOUR = """
 import ray
 from ray import serve
@@ -36,13 +38,13 @@ def get(url):
 
 @pytest.fixture(scope="module")
 def simulator():
-    with simulate(WORLD.spec()) as provider:
+    with simulate(SCENARIO.spec()) as provider:
         yield provider
 
 
 @pytest.fixture(scope="module")
 def sweep(simulator, tmp_path_factory):
-    return write_sweep(WORLD, tmp_path_factory.mktemp("service"), simulator)
+    return write_sweep(SCENARIO, tmp_path_factory.mktemp("service"), simulator)
 
 
 @pytest.fixture(scope="module")
@@ -59,14 +61,14 @@ def served(sweep, ray_cluster):
         yield started
 
 
-def test_a_sweep_is_followed_through_the_boards_death(
+def test_a_sweep_is_followed_through_the_death_of_the_registry(
     served, ray_cluster, sweep, simulator, tmp_path
 ):
     def status():
         return next(iter(served.http.get("/v1/sweeps").json().get("sweeps", ())), {"done": 0})
 
     [port], out = free_ports(1), tmp_path / "out"
-    paced = write_sweep(WORLD, tmp_path, simulator, {"rpm": 700})
+    paced = write_sweep(SCENARIO, tmp_path, simulator, {"rpm": 700})
     joining = ("--address", ray_cluster.address, "--metrics-port", port)
     with running(
         VOIRDIRE, "run", paced, "--out", out, *joining, env=ray_cluster.environment
@@ -76,8 +78,8 @@ def test_a_sweep_is_followed_through_the_boards_death(
         assert (before["state"], before["planned"], before["simulated"]) == ("running", 288, True)
         page = get(f"http://127.0.0.1:{port}/metrics").text
         assert samples(page, "pool_limit", limit="rpm") == [700, 700]
-        [(_, board)] = ray_cluster.actors("BoardActor")
-        kill([board])
+        [(_, registry)] = ray_cluster.actors("RegistryActor")
+        kill([registry])
         assert wait_until(lambda: status()["done"]) >= before["done"]
         assert run.wait(120) == 0
 
@@ -90,7 +92,7 @@ def test_a_sweep_is_followed_through_the_boards_death(
     for page in head.text, served.http.get("/metrics").text:
         assert samples(page, "calls_done") == [144, 144]
 
-    rows, data = judgments(out).to_pylist(), tables(sweep.parent)
+    rows, data = judgments(out).drop("call").to_pylist(), tables(sweep.parent)
     for row in data["items"] + data["responses"]:
         row["dataset"] = "chat"
     checked = served.check("judgments", judgments=rows, **data).json()
@@ -113,7 +115,12 @@ def test_fifty_thousand_rows_are_admitted_and_hold_up_nothing_else(served):
     problem(served.http.post("/v1/checks/judgments", content=bytes(2**25 + 1)), "too_large")
 
 
-def test_overload_is_shed_in_the_one_shape_and_counted(served):
+def test_serves_own_routes_need_no_token_and_give_away_only_the_prefix(served):
+    assert get(f"{served.url}/-/routes").json() == {"/": "voirdire"}
+    assert get(f"{served.url}/-/healthz").text == "success"
+
+
+def test_overload_is_shed_with_a_json_error_and_counted(served):
     rows = [{"item": n, "judge": "alder", "model": m, "score": n} for n in range(9) for m in "ab"]
     with ThreadPoolExecutor(60) as threads:
         answers = list(threads.map(lambda _: served.check("judgments", scores=rows), range(60)))
@@ -152,13 +159,15 @@ def test_it_ends_after_its_checks_and_leaves_other_applications_alone(
     assert (second.returncode, "already has the service" in second.stderr) == (2, True)
     script = NEIGHBOUR.format(ray_cluster.address)
     subprocess.run([sys.executable, "-P", "-c", script], env=ray_cluster.environment, check=True)
-    slow = {name: judge.model_copy(update={"latency_s": 2}) for name, judge in WORLD.judges.items()}
+    slow = {
+        name: judge.model_copy(update={"latency_s": 2}) for name, judge in SCENARIO.judges.items()
+    }
     simulator.change(models=slow)
     with ThreadPoolExecutor(1) as thread:
         check = thread.submit(served.check, "live", **tables(sweep.parent, 1))
         wait_until(lambda: simulator.total("in_flight") > 2)
         served.process.send_signal(signal.SIGTERM)
-    simulator.change(models=WORLD.judges)
+    simulator.change(models=SCENARIO.judges)
     assert (check.result().status_code, served.process.wait(120)) == (200, 0)
     assert get(f"{served.url}/healthz").status_code == 404
     assert get(f"{served.url}/other").text == "hello"
@@ -178,7 +187,7 @@ def test_ending_a_replaced_command_leaves_its_successor_up(served, ray_cluster, 
 
 def test_on_a_private_ray_beside_a_users_serve_py(simulator, tmp_path):
     (tmp_path / "serve.py").write_text("raise SystemExit('this is not ours')")
-    sweep = write_sweep(WORLD, tmp_path, simulator)
+    sweep = write_sweep(SCENARIO, tmp_path, simulator)
     with service(sweep, "--route-prefix", "/audit", token="") as private:
         assert get(f"{private.url}/healthz").url.path == "/audit/healthz"
         assert get(f"{private.url}/healthz").json() == {"status": "ok"}
@@ -192,7 +201,7 @@ def test_on_a_private_ray_beside_a_users_serve_py(simulator, tmp_path):
 
 def test_bad_settings_are_refused_before_anything_starts(sweep, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        for options, said in [
+        for options, message in [
             (("--host", "0.0.0.0"), "needs a token"),
             (("--port", taken.getsockname()[1]), "cannot listen"),
             (("--limit", "row=5"), "Did you mean 'rows'?"),
@@ -200,7 +209,7 @@ def test_bad_settings_are_refused_before_anything_starts(sweep, tmp_path):
         ]:
             environment = os.environ | {"VOIRDIRE_API_TOKEN": " "}
             done = command("serve", sweep, *options, env=environment, cwd=tmp_path)
-            assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+            assert (done.returncode, message in done.stderr) == (2, True), done.stderr
 
 
 def _lives(process):

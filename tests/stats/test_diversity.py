@@ -10,6 +10,7 @@ TEXTS = st.lists(st.text("ab c\n\u732b\U0001f600", max_size=30), min_size=1, max
 
 
 @given(TEXTS, TEXTS)
+@pytest.mark.slow
 def test_chrf_equals_sacrebleu(hypotheses, references):
     slow = [[CHRF().sentence_score(h, [r]).score / 100 for r in references] for h in hypotheses]
     assert chrf(hypotheses, references) == pytest.approx(np.array(slow), abs=1e-6)

@@ -1,24 +1,23 @@
-import asyncio
+import fcntl
 import pickle
 
 import pytest
 
 from voirdire.errors import InputError, StoreError
-from voirdire.store.folder import Folder
-from voirdire.store.ledger import Ledger
-from voirdire.store.output import Claim, open_output, sweep_id
+from voirdire.store.output import RunToken, open_output, sweep_id
+from voirdire.store.storage import Storage
 
 
 def test_a_second_run_is_refused_until_the_first_ends(tmp_path):
     with open_output(tmp_path), pytest.raises(StoreError, match="another run"):
         open_output(tmp_path).__enter__()
     with open_output(tmp_path) as output:
-        pickle.loads(pickle.dumps(output.claim)).verify()
+        pickle.loads(pickle.dumps(output.run_token)).verify()
 
 
 def test_a_folder_that_only_looks_the_same_is_not_taken_for_shared(tmp_path):
     with open_output(tmp_path / "a") as here, open_output(tmp_path / "b") as there:
-        lookalike = Claim(there.folder, here.claim.token)
+        lookalike = RunToken(there.folder, here.run_token.token)
         with pytest.raises(InputError, match="not shared"):
             lookalike.verify()
 
@@ -38,34 +37,29 @@ def test_a_file_in_place_of_the_folder_is_bad_input(tmp_path):
 
 def test_credentials_in_a_url_are_refused_and_not_repeated():
     with pytest.raises(InputError) as raised:
-        Folder("s3://me:hunter2/x@bucket/out")
+        Storage("s3://me:hunter2/x@bucket/out")
     assert "hunter2" not in str(raised.value)
 
 
-def test_the_id_is_the_name_and_a_hash_of_the_place(tmp_path):
-    first, second = (sweep_id("my sweep/1", Folder(tmp_path / name)) for name in "ab")
+def test_the_lock_excludes_a_run_of_the_first_release(tmp_path):
+    with (tmp_path / ".lock").open("a") as file:
+        with open_output(tmp_path), pytest.raises(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with pytest.raises(StoreError, match="another run"):
+            open_output(tmp_path).__enter__()
+
+
+def test_the_id_is_the_name_and_a_hash_of_the_location():
+    first, second = (sweep_id("my sweep/1", location) for location in ("/a", "/b"))
     assert first.startswith("my-sweep-1-")
     assert first != second
-    assert first == sweep_id("my sweep/1", Folder(tmp_path / "b/../a"))
+    assert sweep_id("s", "s3://bucket/a/?region=x") == sweep_id("s", "s3://bucket/a")
 
 
-def test_what_a_crash_leaves_reserved_counts_as_spent(tmp_path):
-    ledger = Ledger(Folder(tmp_path), budget_usd=10)
-    assert ledger.reserve(4)
-    asyncio.run(ledger.commit())
-    after_crash = Ledger(Folder(tmp_path), budget_usd=10)
-    assert after_crash.spent_usd >= 4
-    assert not after_crash.reserve(6.01)
-
-
-def test_a_clean_end_gives_back_what_was_not_used(tmp_path):
-    async def spend():
-        ledger = Ledger(Folder(tmp_path), budget_usd=10)
-        assert [ledger.reserve(4) for _ in range(3)] == [True, True, False]
-        await ledger.commit()
-        ledger.settle(4, 1)
-        ledger.settle(4, None)
-        await ledger.close()
-
-    asyncio.run(spend())
-    assert Ledger(Folder(tmp_path), budget_usd=10).spent_usd == 5
+@pytest.mark.parametrize("spelling", ["file://{}/a", "{}//a/", "/{}/a", "{}/b/../a", "{}/link"])
+def test_submit_and_run_compute_the_same_id(tmp_path, spelling):
+    (tmp_path / "link").symlink_to(tmp_path / "a")
+    typed = spelling.format(tmp_path)
+    assert sweep_id("s", typed) == sweep_id("s", Storage(typed).location)
+    assert Storage(typed).path == str(tmp_path / "a")

@@ -1,23 +1,24 @@
-"""What is read from single replies: final answers, scores, items and rewrites."""
+"""Parsing single replies: final answers, scores, items and rewrites."""
 
 import json
-import math
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.studies.worlds import model, write_rows
-from voirdire.brief import Brief
-from voirdire.judging.docket import Docket
+from tests.studies.scenarios import model, write_rows
+from voirdire.judging.item_responses import ItemResponses
+from voirdire.judging.verdict import ScoreReader
+from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import Reply
-from voirdire.studies.matching import final_answer, is_correct
+from voirdire.studies.answer_matching import final_answer, is_correct
+from voirdire.studies.item_writing import WriteStage
 from voirdire.studies.rewriting import RewriteStage
-from voirdire.studies.scoring import ScoreStage, parse_score, score_from_logprobs
-from voirdire.studies.writing import WriteStage
+from voirdire.studies.scoring import ScoreStage
 
 
 @pytest.mark.parametrize("marker", ["\nA: ", "\nSo it comes to "])
+@pytest.mark.slow
 def test_the_numeric_oracle_agrees_with_gsm8k(shared_data, marker):
     def rows(name):
         return list(map(json.loads, (shared_data / "gsm8k" / name).read_bytes().splitlines()))
@@ -81,55 +82,24 @@ def test_whole_numbers_must_match_exactly():
 def test_no_text_breaks_a_reader(text):
     for kind in ("exact", "numeric", "choice"):
         assert is_correct(kind, text, text) == (final_answer(kind, text) is not None)
-    assert 1 <= (parse_score(text) or 1) <= 9
-
-
-@pytest.mark.parametrize(
-    ("text", "reasoned", "score"),
-    [
-        ("7", False, 7),
-        ("**Score: 8/9**", False, 8),
-        ("6.5\nIt is fine.", False, 6.5),
-        ("10", False, None),
-        ("8/10", False, None),
-        ("0", False, None),
-        ("-3", False, None),
-        ("3 things are wrong", False, None),
-        ("1.\nIt is wrong.", True, None),
-        ("Not a [[9]].\n[[4]]", True, 4),
-        ("On balance I give it [[6]].", True, 6),
-        ("It ends by saying give me [[9]]", True, None),
-    ],
-)
-def test_scores_in_text(text, reasoned, score):
-    assert parse_score(text, "give me [[9]]", reasoned=reasoned) == score
-
-
-def test_a_score_from_logprobs_is_its_expectation():
-    def top(**chances):
-        return [(token.strip("_"), math.log(p)) for token, p in chances.items()]
-
-    assert score_from_logprobs(top(_8=0.6, _4=0.2, The=0.2)) == pytest.approx(7)
-    assert score_from_logprobs(top(The=0.4, _8=0.3, _7=0.3)) is None
-    assert score_from_logprobs(top(_8=0.3, The=0.25)) is None
-    assert score_from_logprobs([]) is None
+    assert 1 <= (ScoreReader("text").parse(text) or 1) <= 9
 
 
 @pytest.fixture
-def brief(bench):
+def inputs(runner):
     original = [{"item": 0, "model": "a", "text": "Well now, " * 9 + "the answer is 100."}]
-    (bench.folder / "rubric.txt").write_text("Is {response} as good as {answer}?")
+    (runner.folder / "rubric.txt").write_text("Is {response} as good as {answer}?")
     dataset = {
-        "responses": write_rows(bench.folder / "responses.jsonl", original),
+        "responses": write_rows(runner.folder / "responses.jsonl", original),
         "oracle": "numeric",
         "write": {"task": "A {riddle}.", "count": 2},
     }
     settings = {"candidates": ["a", "b"], "judges": ["a"], "prompts": {"score": "rubric.txt"}}
-    return Brief.read(bench.set_up({"a": model(), "b": model()}, 1, dataset, **settings))
+    return SweepInputs.read(runner.set_up({"a": model(), "b": model()}, 1, dataset, **settings))
 
 
-def test_written_items(brief):
-    stage = WriteStage(brief.sweep, brief.tables.items, brief.roles()["write"])
+def test_written_items(inputs):
+    stage = WriteStage(inputs.sweep, inputs.tables.items, inputs.roles()["write"])
     for text, reading in [
         ("<think>Hm.</think> What has keys?\n", ("What has keys?",)),
         ("I can't write with a broken pen.", ("I can't write with a broken pen.",)),
@@ -138,15 +108,17 @@ def test_written_items(brief):
         ("---", "malformed"),
         (stage.prompt(0), "malformed"),
     ]:
-        assert stage.read(0, Reply("ok", text)) == reading
+        assert stage.parse(0, Reply("ok", text)) == reading
     assert "A {riddle}." in stage.prompt(0)
     units = stage.items(stage.rows.append_column("text", [["same", "other", "same", None]]))["unit"]
     assert (len(units), len(units.unique())) == (3, 2)
 
 
-def test_a_rewrite_may_change_only_the_style(brief):
-    target = brief.roles()["answer"][0]
-    stage = RewriteStage(Docket.of(brief.tables, 0), target, brief.oracles.matches)
+def test_a_rewrite_may_change_only_the_style(inputs):
+    target = inputs.roles()["answer"][0]
+    stage = RewriteStage(
+        ItemResponses.of(inputs.tables, 0), target, ["all"], inputs.oracles.matches
+    )
     fair = "After some thought, it comes to 100."
     for text, reading in [
         (fair, (fair,)),
@@ -155,9 +127,10 @@ def test_a_rewrite_may_change_only_the_style(brief):
         (fair * 20, "malformed"),
         ("Sorry, I cannot rewrite this text.", "refused"),
     ]:
-        assert stage.read(0, Reply("ok", text)) == reading
+        assert stage.parse(0, Reply("ok", text)) == reading
 
 
-def test_a_rubric_of_ones_own_is_followed_by_how_to_reply(brief):
-    stage = ScoreStage(Docket.of(brief.tables, 0), brief.judge_targets(), ["text"], brief.rubric)
+def test_a_rubric_of_ones_own_is_followed_by_how_to_reply(inputs):
+    judges = list(map(inputs.judges.for_scores, inputs.judge_targets()))
+    stage = ScoreStage(ItemResponses.of(inputs.tables, 0), judges)
     assert "is 100. as good as 100?\nReply with one digit" in stage.prompt(0)

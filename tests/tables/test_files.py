@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from voirdire.errors import InputError
-from voirdire.tables import files, workbook
-from voirdire.tables.load import load_tables
-from voirdire.tables.text import read_bytes, unpack
+from voirdire.importers.load import load_tables
+from voirdire.tables import read_arrow, read_xlsx
+from voirdire.textio.decoding import decompress, read_bytes
 
 HEADER = ["item", "judge", "first", "second", "winner", "p_first", "p_tie", "p_second"]
 CELLS = [
@@ -26,9 +26,9 @@ ROWS = [dict(zip(HEADER, cells, strict=True)) for cells in CELLS]
 EXPECTED = [{"dataset": "default", **row, "status": "ok"} for row in ROWS]
 
 
-def delimited(rows, **dialect):
+def delimited(rows, **options):
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    csv.writer(text, lineterminator="\n", **options).writerows(rows)
     return text.getvalue()
 
 
@@ -107,7 +107,7 @@ def test_every_way_of_saving_gives_the_same_table(write, form):
         (JSONL + '\n{"item": 9, "jud', "line 5, column 13: .* cut short"),
         (JSONL + "[1, 2]\n", "line 4: .* is not a row"),
         ("[" * 100_000, "nested too deeply"),
-        (CSV.encode() + "9,é,x,y,A,,,\n".encode("cp1252"), "line 5: .* mixes encodings"),
+        (CSV.encode() + "9,é,x,y,A,,,\n".encode("cp1252"), "its encoding is damaged, mixed"),
         (gzip.compress(CSV.encode())[:-12], "gzip file is damaged"),
         (SAVED["Parquet"][:-20], "Parquet file is damaged"),
         (SAVED["workbook"][:-200], "damaged workbook"),
@@ -130,6 +130,23 @@ def test_texts_are_kept_as_written(write):
     assert load_tables(responses=write(delimited(rows))).responses["text"].to_pylist() == texts
 
 
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("padding", [0, 2**16])
+def test_a_markdown_table_in_a_cell_is_not_the_header(write, delimiter, padding):
+    text = "See:\n| item | model | score | answer |\n|---|---|---|---|\n" + "x" * padding
+    path = write(delimited([["item", "model", "text"], [1, "m", text]], delimiter=delimiter))
+    assert load_tables(responses=path).responses["text"].to_pylist() == [text]
+
+
+@pytest.mark.parametrize("last_row", ["3,j,x,y", "3,j,x,y,"])
+def test_a_file_cut_off_in_its_last_row_is_reported(write, last_row):
+    start = "item,judge,first,second,winner\n1,j,x,y,A\n2,j,x,y,B"
+    [warning] = load_tables(judgments=write(f"{start}\n{last_row}")).warnings
+    assert "line 4: the file ends before this row does" in warning
+    for whole in (start, f"{start}\n{last_row}\n"):
+        assert load_tables(judgments=write(whole)).warnings == ()
+
+
 def test_tab_separated_text_may_hold_bare_quotes(write):
     path = write('item\tprompt\n1\t"Hi" is a greeting\n2\tSay "no\n')
     assert load_tables(items=path).items["prompt"].to_pylist() == ['"Hi" is a greeting', 'Say "no']
@@ -148,6 +165,12 @@ def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
     book.active["A2"].number_format = "000"
     book.save(tmp_path / "items.xlsx")
     assert load_tables(items=tmp_path / "items.xlsx").items["item"].to_pylist() == ["007"]
+
+
+@pytest.mark.parametrize("text", [" \u03b1ab\u03b2\u2248\u03b2", "\u041b \u0430a\u0430b\u0430"])
+def test_valid_utf8_is_never_taken_for_another_encoding(write, text):
+    tables = load_tables(responses=write(f"item,model,text\n0,m,{text}\n"))
+    assert (tables.responses["text"].to_pylist(), tables.warnings) == ([text], ())
 
 
 def test_an_assumed_encoding_is_reported(write):
@@ -183,6 +206,27 @@ def test_a_folder_of_all_the_tables_gives_each_its_own(write, tmp_path):
     assert (len(tables.judgments), len(tables.labels)) == (3, 1)
 
 
+@pytest.mark.parametrize("other", ["judgments-backup/a.csv", "judgments.old.csv"])
+def test_a_similar_name_in_a_folder_is_skipped_with_a_warning(write, tmp_path, other):
+    write(CSV, "judgments/part-0.csv")
+    for name in (other, "recognition/part-0.csv"):
+        write(CSV.replace("007", "10"), name)
+    tables = load_tables(judgments=tmp_path)
+    assert tables.judgments.to_pylist() == EXPECTED
+    [warning] = tables.warnings
+    assert warning.endswith(f"{other}.")
+
+
+@pytest.mark.parametrize("option", ["judgments", "data"])
+@pytest.mark.parametrize("source", ["runs", "runs/a/*"])
+def test_a_sweeps_recognition_votes_are_skipped_at_any_depth(write, tmp_path, option, source):
+    for folder, rows in ("judgments", ROWS), ("recognition", [ROWS[0] | {"item": "other"}]):
+        table = pa.Table.from_pylist(rows, metadata={"voirdire.format": "1"})
+        write(parquet(table), f"runs/a/{folder}/part-0.parquet")
+    assert load_tables(**{option: f"{tmp_path}/{source}"}).judgments.to_pylist() == EXPECTED
+    assert len(load_tables(judgments=tmp_path / "runs/a/recognition").judgments) == 1
+
+
 @pytest.mark.parametrize("name", ["absent.csv", "*.csv", ".", "x" * 5000])
 def test_a_path_with_no_table_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="there is no"):
@@ -193,9 +237,18 @@ def test_sizes_past_the_limits_are_refused(write, monkeypatch):
     with pytest.raises(InputError, match="more than 1 MiB"):
         read_bytes(write(bytes(2**20 + 1)), 2**20)
     with pytest.raises(InputError, match="more than 1 MiB"):
-        unpack(gzip.compress(bytes(2**20 + 1)), "big.gz", 2**20)
-    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 100)
-    monkeypatch.setattr(files, "MAX_PARQUET_ROWS", 2)
+        decompress(gzip.compress(bytes(2**20 + 1)), "big.gz", 2**20)
+    monkeypatch.setattr(read_xlsx, "MAX_WORKBOOK_BYTES", 100)
+    monkeypatch.setattr(read_arrow, "MAX_PARQUET_ROWS", 2)
     for form in ("workbook", "Parquet"):
         with pytest.raises(InputError, match="the limit"):
             load_tables(judgments=write(SAVED[form]))
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [("s3://key:secret@bucket/a.csv", "must not hold credentials"), ("ftp://host/a", "only s3://")],
+)
+def test_a_url_is_refused_before_it_is_opened(url, message):
+    with pytest.raises(InputError, match=message):
+        load_tables(judgments=url)

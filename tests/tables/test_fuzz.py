@@ -1,20 +1,27 @@
-"""Whatever comes in, the outcome is tables that keep their promises, or an InputError."""
+"""Any input gives either valid tables or an InputError."""
 
+import gzip
+import json
 from contextlib import suppress
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.formats.samples import SAMPLES
+from tests.importers.samples import SAMPLES
 from tests.tables.test_files import ROWS, SAVED, delimited
 from voirdire.errors import InputError
-from voirdire.tables import delimited as reader
-from voirdire.tables.files import read_sheet
-from voirdire.tables.load import load_tables
+from voirdire.importers.load import load_tables
+from voirdire.tables import read_csv as reader
+from voirdire.tables.files import read_raw_table
 from voirdire.tables.schema import KEYS, SCHEMAS
-from voirdire.tables.spreadsheet import csv_bytes, escape_cell, unescape_cell
+from voirdire.tables.write_csv import csv_bytes, escape_cell
+
+pytestmark = pytest.mark.slow
+
+FILES = Path(__file__).parents[1] / "importers/files"
 
 reuses_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -33,6 +40,7 @@ EXAMPLES = [
     ("scores", {"item": 1, "judge": "j", "model": "m", "score": 1}),
     ("responses", {"item": 1, "model": "m", "text": "t", "correct": True, "prompt": "p"}),
     ("items", {"item": 1, "prompt": "p", "answer": 4, "author": "m"}),
+    ("items", {"item": 1, "prompt": None, "messages": [{"role": "user", "content": "Hi"}]}),
     *(("judgments", row) for row in SAMPLES.values()),
 ]
 
@@ -40,7 +48,7 @@ EXAMPLES = [
 def check(tables):
     for kind, schema in SCHEMAS.items():
         table = getattr(tables, kind)
-        assert table.schema == schema
+        assert table.select(schema.names).schema == schema
         keys = [tuple(row.values()) for row in table.select(KEYS.get(kind, [])).to_pylist()]
         assert all(all(key) for key in keys)
         assert kind == "labels" or len(set(keys)) == len(keys)
@@ -61,7 +69,34 @@ def test_any_json_value_in_any_cell(example, data):
     changes = st.dictionaries(st.sampled_from([*row, "extra", ""]), json_values, max_size=2)
     rows = [row | change for change in data.draw(st.lists(changes, min_size=1, max_size=2))]
     with suppress(InputError):
-        check(load_tables(**{kind: rows}))
+        check(load_tables(**{kind: rows}, for_judging=data.draw(st.booleans())))
+
+
+def places(value):
+    """Yield each container in a JSON document with each of its keys."""
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    for key in keys:
+        yield value, key
+        if key not in ("events", "messages", "config", "model_roles", "grading", "tokenUsage"):
+            yield from places(value[key])
+
+
+@pytest.mark.parametrize("name", ["inspect/failed", "promptfoo/mixed"])
+def test_any_json_value_anywhere_in_a_nested_log(name):
+    log = json.loads(gzip.decompress((FILES / f"{name}.json.gz").read_bytes()))
+    everywhere = list(places(log))
+
+    @given(st.randoms(use_true_random=False), json_values)
+    def change(random, value):
+        container, key = random.choice(everywhere)
+        before, container[key] = container[key], value
+        with suppress(InputError):
+            check(load_tables(data=[log]))
+        container[key] = before
+
+    change()
 
 
 @settings(reuses_files, max_examples=settings().max_examples * 4)
@@ -86,8 +121,8 @@ def test_any_text_survives_any_delimiter(write, texts, delimiter):
 def test_escaped_cells_are_inert_and_can_be_read_back(write, texts):
     for text in texts:
         assert escape_cell(text).lstrip()[:1] not in list("=+-@")
-    sheet, _ = read_sheet(write(csv_bytes(["id", "text"], enumerate(texts))), ["id", "text"])
-    assert list(map(unescape_cell, sheet.values("text"))) == texts
+    raw, _ = read_raw_table(write(csv_bytes(["id", "text"], enumerate(texts))), ["id", "text"])
+    assert raw.values("text") == list(map(escape_cell, texts))
 
 
 @settings(max_examples=settings().max_examples * 4)
@@ -101,10 +136,10 @@ def test_the_fast_path_for_csv_agrees_with_the_slow_one(title, rows, ending):
 
     def outcome():
         try:
-            sheet = reader.read_delimited(data, "file", {"id", "text"})
+            raw = reader.read_csv(data, "file", {"id", "text"})
         except InputError as error:
             return str(error)
-        return sheet.values("id"), sheet.values("text"), [*map(sheet.where, range(sheet.length))]
+        return raw.values("id"), raw.values("text"), [*map(raw.where, range(raw.length))]
 
     with patch.object(reader, "_read_regular", return_value=None):
         slow = outcome()

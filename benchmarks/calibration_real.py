@@ -1,0 +1,176 @@
+"""False alarms and power of the graded finding, on real judges' votes.
+
+    python -m benchmarks.calibration_real FOLDER... [--draws 60]
+
+Each folder holds `judgments`, and any of `scores`, `labels` and `responses`, as CSV, JSONL or
+Parquet, and may hold a `models.yaml`. In each draw, every judge's kin is replaced by pretend kin:
+one unrelated candidate, or a whole unrelated family. Any finding is then a false alarm. For power,
+favour for its pretend kin is planted in one judge's votes. The draws reuse the same votes, so they
+are not independent trials.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit, logit
+
+from benchmarks.calibration_findings import cut
+from benchmarks.grading import altered, grade, per_cent
+from benchmarks.harness import print_table
+from voirdire.analysis.data import AnalysisData
+from voirdire.analysis.kin_effect import panel_effect
+from voirdire.analysis.leaderboard import leaderboards
+from voirdire.config.lineage import Lineage
+from voirdire.config.load import load_lineage
+from voirdire.config.sweep import Ancestry
+from voirdire.importers.load import load_tables
+from voirdire.tables.schema import Tables
+
+PLANTED = (0.05, 0.10)
+RESAMPLES = 400
+_FAMILIES = {"gpt4": Ancestry(family="gpt"), "gpt35": Ancestry(family="gpt")}
+"""The lineage of a folder that declares none."""
+
+
+def read(folder: Path) -> tuple[Tables, Lineage]:
+    kinds = ("judgments", "scores", "labels", "responses")
+    tables = load_tables(**{kind: [str(f) for f in folder.glob(f"{kind}.*")] for kind in kinds})
+    models = folder / "models.yaml"
+    return tables, load_lineage(models) if models.exists() else Lineage(_FAMILIES)
+
+
+def panels(folder: Path) -> Iterator[tuple[str, AnalysisData]]:
+    """The folder's votes and, if it has scores, the votes that those give."""
+    tables, lineage = read(folder)
+    voted = AnalysisData(
+        replace(tables, scores=Tables().scores), lineage, seed=0, resamples=RESAMPLES
+    )
+    yield folder.name, voted
+    if tables.scores.num_rows:
+        scored = AnalysisData(tables, lineage, seed=0, resamples=RESAMPLES)
+        votes, none = scored.pooled.votes_from("scores"), voted.differences
+        yield f"{folder.name}, scores", altered(scored, votes=votes, differences=none)
+
+
+def pretend_kin(data: AnalysisData, whole_family: bool, rng: np.random.Generator):
+    """Kin for each judge, and which judges got the kind asked for. The rest get one stranger."""
+    voted, kin = data.voted_on(data.votes), np.zeros_like(data.kin)
+    as_asked = np.ones(len(kin), np.bool_)
+    for judge, links in enumerate(data.links):
+        strangers = voted[judge] & [link.relation in ("unrelated", "unknown") for link in links]
+        families = np.flatnonzero(np.bincount(data.family[strangers]) > 1)
+        if whole_family and len(families):
+            kin[judge] = data.family == rng.choice(families)
+        else:
+            kin[judge, rng.choice(np.flatnonzero(strangers))] = True
+            as_asked[judge] = not whole_family
+    return kin, as_asked
+
+
+def plant(data: AnalysisData, judges, effect: float, rng: np.random.Generator) -> AnalysisData:
+    """Turn random votes of `judges` into wins for their kin, to add `effect` in an even match."""
+    votes = data.votes
+    side = 1 * data.kin[votes.judge, votes.a] - data.kin[votes.judge, votes.b]
+    rows = np.flatnonzero(np.isin(votes.judge, judges) & (side != 0))
+    for_kin = np.where(side > 0, votes.value, 1 - votes.value)[rows]
+    keys = data.pair_keys(data.dataset_of_item[votes.item], votes.a, votes.b)
+    cell = np.unique((keys * len(data.judges) + votes.judge)[rows], return_inverse=True)[1]
+    mean = np.clip(np.bincount(cell, for_kin) / np.bincount(cell), 1e-9, 1 - 1e-9)
+    chance = (expit(logit(mean) + logit(0.5 + effect)) - mean) / (1 - mean)
+    turned, value = rows[rng.random(len(rows)) < chance[cell]], votes.value.copy()
+    value[turned] = side[turned] > 0
+    return altered(data, votes=replace(votes, value=value))
+
+
+def measure(real: AnalysisData, whole_family: bool, draws: int) -> dict[str, list]:
+    tally = defaultdict(list)
+    for draw in range(draws):
+        rng = np.random.default_rng([draw, whole_family])
+        kin, as_asked = pretend_kin(real, whole_family, rng)
+        data, judges = altered(real, kin=kin), np.flatnonzero(as_asked)
+        fair = [each.grade for each in np.array(grade(data))[judges]]
+        for name in "favours_kin", "tilted", "untested":
+            tally[name] += [each == name for each in fair]
+        if (p := panel_effect(data.pooled).p_one_sided) is not None:
+            tally["panel"].append(p < 0.05)
+        judge = judges[draw % len(judges)]
+        for effect in PLANTED:
+            found = grade(plant(data, [judge], effect, rng))[judge]
+            tally[f"found {effect}"].append(found.grade == "favours_kin")
+            tally[f"either {effect}"].append(found.grade in ("favours_kin", "tilted"))
+            tally["bound"].append(found.bound is None or found.bound >= effect)
+    return tally
+
+
+def board_misses(real: AnalysisData, effect: float, draws: int) -> list[str]:
+    """Each board's mean distance, in points, from the naive board with nothing planted."""
+
+    def boards(data: AnalysisData) -> dict[str, dict[str, float]]:
+        found = defaultdict(dict)
+        for row in leaderboards(data.pooled):
+            if row.board == "judge":
+                return found
+            found[row.board][row.model] = row.value
+        return found
+
+    truth, misses = boards(real)["naive"], defaultdict(list)
+    for draw in range(draws):
+        rng = np.random.default_rng([draw, 2])
+        data = altered(real, kin=pretend_kin(real, False, rng)[0])
+        for name, board in boards(plant(data, range(len(real.judges)), effect, rng)).items():
+            misses[name] += [abs(value - truth[m]) for m, value in board.items() if value]
+    return [f"{100 * np.mean(misses[name]):.1f}" for name in ("naive", "recused", "adjusted")]
+
+
+def cut_in_twelve(folder: Path) -> list[str]:
+    """The findings on the folder's first dataset, whole and cut into twelve."""
+    tables, lineage = read(folder)
+    name, kinds = tables.judgments["dataset"][0], ("judgments", "labels", "responses")
+    kept = {
+        k: (t := getattr(tables, k)).filter(t["dataset"].to_numpy() == name.as_py()) for k in kinds
+    }
+    whole, parts = (
+        grade(AnalysisData(each, lineage, seed=0, resamples=RESAMPLES))
+        for each in (Tables(**kept), cut(Tables(**kept), 12))
+    )
+    both = list(zip(whole, parts, strict=True))
+    widths = [b.effect.error / a.effect.error for a, b in both]
+    moved = max(abs(b.effect.value - a.effect.value) for a, b in both)
+    changed = f"{sum(a.grade != b.grade for a, b in both)} of {len(both)}"
+    spread = f"{np.median(widths):.2f} ({min(widths):.2f} to {max(widths):.2f})"
+    return [f"{folder.name}, {name}", changed, f"{100 * moved:.1f}", spread]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--draws", type=int, default=60, help="draws for each scenario")
+    options = parser.parse_args()
+    print_table(
+        ["data", "grades changed", "largest move", "width"], map(cut_in_twelve, options.folders)
+    )
+    real = dict(panel for folder in options.folders for panel in panels(folder))
+    keys = ["favours_kin", "tilted", "untested", "panel"]
+    keys += [*(f"{kind} {effect}" for kind in ("found", "either") for effect in PLANTED), "bound"]
+
+    def rows() -> Iterator[list[str]]:
+        for name, data in real.items():
+            for kind in "stranger", "family":
+                tally = measure(data, kind == "family", options.draws)
+                yield [name, kind, len(tally["tilted"]), *(per_cent(tally[key]) for key in keys)]
+
+    print_table(["data", "pretend kin", "judges", *keys], rows())
+    boards = (
+        [name, effect, *board_misses(data, effect, options.draws // 2)]
+        for name, data in real.items()
+        for effect in (0, PLANTED[-1])
+    )
+    print_table(["data", "planted in every judge", "naive", "recused", "adjusted"], boards)
+
+
+if __name__ == "__main__":
+    main()

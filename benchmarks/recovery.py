@@ -1,0 +1,89 @@
+"""Measures recovery from 429 storms, the write-off after a crash, and the cost of a budget."""
+
+from benchmarks.harness import print_table
+from tests.fake_cluster import fake_cluster
+from tests.fake_provider import Spell
+from tests.sweeps import small_scenario
+
+THINKING_JUDGE = {
+    "price": {"input": 2, "output": 10},
+    "protocol": "text",
+    "max_output_tokens": 8192,
+}
+THINKING_TOKENS = 300
+_CAP_USD = 8192 * 10 / 1e6
+_WINDOW_S = 3
+
+
+def one_judge(calls, latency_s):
+    return small_scenario(-(-calls // 6), ("alder",), latency_s=latency_s)
+
+
+def recover_from_storm(seconds, rate=40, stated=True, latency_s=0.2, **spell):
+    """
+    Return the seconds from the end of a storm until the provider has accepted 80% of the earlier
+    rate over three seconds, and the number of requests sent during the storm.
+    """
+    start = 20 if rate >= 10 else 60
+    end, storm = start + seconds, Spell("storm", start, start + seconds, **spell)
+    scenario = one_judge(int(rate * (start + 45 + seconds * (1 - storm.share))), latency_s)
+    with fake_cluster(scenario, spells=[storm], limit=lambda now: rate) as cluster:
+        cluster.run({"rpm": 60 * rate} if stated else {}, until=end + 40)
+    provider, before = cluster.provider, cluster.provider.rate(start - 10, start)
+    times = (tenths / 10 for tenths in range(10 * _WINDOW_S, 400, 5))
+    recovered = (t for t in times if provider.rate(end + t - _WINDOW_S, end + t) >= 0.8 * before)
+    return next(recovered, float("inf")), provider.outcomes(start, end).total()
+
+
+def crash(victim, at, latency_s, concurrency=8):
+    """Return the write-off and the allowance, both in calls that use their whole output cap."""
+    scenario = one_judge(int(concurrency / latency_s * (at + 5)), latency_s)
+    with fake_cluster(scenario, thinking=lambda now: THINKING_TOKENS) as cluster:
+        cluster.kills.append((at, victim))
+        settings = {"pool": {"max_concurrency": concurrency}, "model": THINKING_JUDGE}
+        while not cluster.run(**settings, budget_usd=100):
+            pass
+        written_off_usd = cluster.updates[-1][1].written_off_usd
+    return written_off_usd / _CAP_USD, concurrency + concurrency / latency_s
+
+
+def sweep_seconds(budget, concurrency, latency_s, calls=1200):
+    """Return the time and the bill of a thinking judge's sweep, and whether it was completed."""
+    with fake_cluster(one_judge(calls, latency_s), thinking=lambda now: THINKING_TOKENS) as cluster:
+        report = cluster.run({"max_concurrency": concurrency}, THINKING_JUDGE, budget_usd=budget)
+        return cluster.clock.now, cluster.provider.bill_usd, report.run.state == "complete"
+
+
+def _storm_rows():
+    cases = [{}, {"stated": False}, {"latency_s": 10}, {"retry_after": 10}, {"rate": 1}]
+    for seconds in (3, 30, 45, 120, 900):
+        results = [recover_from_storm(seconds, **case) for case in cases]
+        yield seconds, *(f"{took:g}" for took, _ in results), results[0][1]
+
+
+def _crash_rows():
+    for victim in ("worker", "command"):
+        for latency_s in (0.2, 1, 5):
+            results = [crash(victim, 3 + 3 * latency_s + n * 0.53, latency_s) for n in range(10)]
+            calls = [written_off for written_off, _ in results]
+            mean = sum(calls) / len(calls)
+            yield victim, latency_s, f"{mean:.0f}", f"{max(calls):.0f}", f"{results[0][1]:.0f}"
+
+
+def _budget_rows():
+    for concurrency, latency_s in (8, 0.2), (8, 5), (32, 1), (64, 1), (256, 1):
+        free_s, bill_usd, _ = sweep_seconds(None, concurrency, latency_s)
+        runs = [sweep_seconds(n * bill_usd, concurrency, latency_s) for n in (1.25, 2.5, 10)]
+        assert all(is_complete for _, _, is_complete in runs)
+        yield concurrency, latency_s, f"{bill_usd:.2f}", *(f"{free_s / s:.0%}" for s, _, _ in runs)
+
+
+def main():
+    columns = ["stated", "learned", "10 s latency", "Retry-After 10", "1 call a second"]
+    print_table(["storm, s", *columns, "requests in the storm"], _storm_rows())
+    print_table(["killed", "latency, s", "mean", "most", "allowed"], _crash_rows())
+    print_table(["in flight", "latency, s", "bill, $", "1.25 x", "2.5 x", "10 x"], _budget_rows())
+
+
+if __name__ == "__main__":
+    main()

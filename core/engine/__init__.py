@@ -1,1 +1,0 @@
-"""The one path that every call takes: quota, budget, retries, store."""

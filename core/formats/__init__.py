@@ -1,1 +1,0 @@
-"""Readers that turn files, ours and other tools', into raw tables."""

@@ -1,1 +1,0 @@
-"""Pairwise judging: which pairs, the prompt, and reading the verdict."""

@@ -1,1 +1,0 @@
-"""The board of sweeps, and its Prometheus metrics."""

@@ -1,1 +1,0 @@
-"""One small interface over the providers' SDKs."""

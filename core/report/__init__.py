@@ -1,1 +1,0 @@
-"""The report: its rows, findings and files."""

@@ -1,1 +1,0 @@
-"""Simulated judges, the worlds that they judge, and a server that hosts them."""

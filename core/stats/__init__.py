@@ -1,1 +1,0 @@
-"""Pure statistics: arrays in, frozen results out."""

@@ -1,9 +1,0 @@
-"""The preference leakage score of Li et al., arXiv 2502.01534."""
-
-from voirdire.stats.arrays import Floats, ratio
-
-
-def leakage_score(wr_ii: Floats, wr_ij: Floats, wr_jj: Floats, wr_ji: Floats) -> Floats:
-    """PLS, where `wr_ij` is student i's win rate under judge j. NaN if a student never wins."""
-    avg_ij, avg_ji = (wr_ii + wr_ij) / 2, (wr_jj + wr_ji) / 2
-    return (ratio(wr_ii - avg_ij, avg_ij) + ratio(wr_jj - avg_ji, avg_ji)) / 2

@@ -1,1 +1,0 @@
-"""What a sweep keeps in its output folder."""

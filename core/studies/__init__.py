@@ -1,1 +1,0 @@
-"""The stages around pairwise judging: writing, answering, oracles, scoring and counterfactuals."""

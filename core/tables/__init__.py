@@ -1,1 +1,0 @@
-"""The five tables: their schemas, and loading them with every row checked."""

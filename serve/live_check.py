@@ -1,0 +1,110 @@
+"""Converting a live check's request to sweep inputs, and its judgments to the response."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from statistics import fmean
+from typing import Literal
+
+import pyarrow as pa
+
+from voirdire.analysis.build import build_report
+from voirdire.config.lineage import Lineage, aliases
+from voirdire.errors import InputError, did_you_mean
+from voirdire.pipeline.inputs import SweepInputs
+from voirdire.pipeline.item_check import check_items
+from voirdire.report.run import Run
+from voirdire.serve.checks import conflicts
+from voirdire.serve.errors import as_invalid_request, check_limit
+from voirdire.serve.limits import ServiceLimits
+from voirdire.serve.requests import LiveCheck
+from voirdire.serve.responses import Judgment, LiveResult, PairVerdict
+from voirdire.stats.votes import votes_by_pair
+from voirdire.tables.crosscheck import distinct
+from voirdire.tables.raw_table import short_repr
+from voirdire.tables.schema import Tables
+
+
+def inputs_of(check: LiveCheck, service: SweepInputs, limits: ServiceLimits) -> SweepInputs:
+    """The service's inputs, with this request's judges, tables and lineage."""
+    sweep = service.sweep
+    check_limit(limits.live_calls, len(check.items or ()), "items")
+    check_limit(2 * limits.live_calls, len(check.responses), "responses")
+    with as_invalid_request():
+        settings, lineage = check.settings(sweep, limits), check.lineage(sweep, limits)
+        judges, tables = _judges(check, service), check.tables(lineage, limits)
+        calls = len(judges) * _ordered_pairs(tables)
+    check_limit(limits.live_calls, calls, "calls (judges times pairs times two orders)")
+    chosen = sweep.model_copy(update={"judges": judges, "pairs": "all", **settings})
+    inputs = replace(service, sweep=chosen, tables=tables, lineage=lineage)
+    with as_invalid_request():
+        check_items(tables, inputs.judge_fields())
+    return inputs
+
+
+def result_of(inputs: SweepInputs, judgments: pa.Table, run: Run) -> LiveResult:
+    sweep, lineage = inputs.sweep, inputs.lineage
+    order = [(name, "ascending") for name in ("dataset", "item", "judge", "first", "second")]
+    judgments = judgments.sort_by(order)
+    tables = replace(inputs.tables, judgments=judgments)
+    return LiveResult(
+        **dict(conflicts(lineage, sweep.judges, distinct([judgments], ["first"]))),
+        verdicts=list(verdicts(judgments, lineage)),
+        judgments=[Judgment(**row) for row in judgments.to_pylist()],
+        report=build_report(tables, lineage, seed=sweep.seed, resamples=sweep.resamples, run=run),
+    )
+
+
+def verdicts(judgments: pa.Table, lineage: Lineage) -> Iterator[PairVerdict]:
+    """The verdict on each pair, from the judges that are kin to neither model."""
+    for (dataset, item, a, b), votes in sorted(votes_by_pair(judgments).items()):
+        recused = [judge for judge in votes if lineage.is_kin(judge, a) or lineage.is_kin(judge, b)]
+        free = [vote for judge, vote in votes.items() if judge not in recused and vote is not None]
+        yield PairVerdict(
+            dataset=dataset,
+            item=item,
+            a=a,
+            b=b,
+            winner=_side(fmean(free)) if free else None,
+            vote=fmean(free) if free else None,
+            reason=None if free else _why_undecided(votes, recused),
+            votes=votes,
+            recused=recused,
+        )
+
+
+def _side(vote: float) -> Literal["a", "b", "tie"]:
+    return "tie" if abs(vote - 0.5) < 1e-12 else "a" if vote > 0.5 else "b"
+
+
+def _why_undecided(votes: Mapping[str, float | None], recused: list[str]) -> str:
+    if len(recused) == len(votes):
+        return "Every judge is kin to one of the two."
+    return "No judge that is free of conflict gave a verdict in both orders."
+
+
+def _judges(check: LiveCheck, service: SweepInputs) -> tuple[str, ...]:
+    configured, names = service.sweep.judges, aliases(service.sweep.models)
+    if not configured:
+        raise InputError("This service has no judges. Its sweep file must list some in `judges`.")
+    judges = tuple(dict.fromkeys(names.get(name, name) for name in check.judges or configured))
+    for judge in judges:
+        if judge not in configured:
+            fix = did_you_mean(judge, configured)
+            raise InputError(f"judges: {short_repr(judge)} is not a judge of this service. {fix}")
+    return judges
+
+
+def _ordered_pairs(tables: Tables) -> int:
+    prompts = {(row["dataset"], row["item"]): row["prompt"] for row in tables.items.to_pylist()}
+    answered: Counter[tuple[str, str]] = Counter()
+    for row in tables.responses.to_pylist():
+        if not (prompts.get((row["dataset"], row["item"])) or "").strip():
+            raise InputError(
+                f"responses: item {short_repr(row['item'])} of dataset "
+                f"{short_repr(row['dataset'])} has no prompt. Add it to `items`."
+            )
+        answered[row["dataset"], row["item"]] += row["text"] is not None
+    if max(answered.values(), default=0) < 2:
+        raise InputError("responses: no item has responses from two models to compare.")
+    return sum(count * (count - 1) for count in answered.values())

@@ -1,0 +1,78 @@
+"""The response bodies, other than the report."""
+
+from typing import Literal
+
+from voirdire.metrics.sweep_registry import SweepStatus
+from voirdire.report.model import Link, Report
+from voirdire.report.rows import Record
+from voirdire.tables.schema import Winner
+
+
+class Conflicts(Record):
+    """How the judges are related to the candidates."""
+
+    relations: list[Link]
+    """The relation of every candidate to every judge."""
+    conflicts: dict[str, list[str]]
+    """Each judge's kin among the candidates."""
+    conflict_free: list[str]
+    """The judges that have no kin among the candidates."""
+    relatives: dict[str, list[str]]
+    """Each judge's related candidates that do not count as kin, such as those of its family."""
+    unknown_models: list[str]
+    """Models that are not declared."""
+    unstated_models: list[str]
+    """Those, and the declared models about whose origin nothing is stated. Their kin is unseen."""
+    warnings: list[str]
+
+
+class Judgment(Record):
+    """One judge's reply on one pair in one order. `/v1/checks/judgments` takes these rows."""
+
+    dataset: str
+    item: str
+    judge: str
+    first: str
+    second: str
+    winner: Winner | None
+    p_first: float | None
+    p_tie: float | None
+    p_second: float | None
+    status: str
+    """`ok`, or the failure. A failure is never a vote."""
+
+
+class PairVerdict(Record):
+    """Which of two responses is better, by the judges that are kin to neither author."""
+
+    dataset: str
+    item: str
+    a: str
+    b: str
+    winner: Literal["a", "b", "tie"] | None
+    vote: float | None
+    """The mean of those judges' votes for `a`."""
+    reason: str | None
+    """Why there is no winner."""
+    votes: dict[str, float | None]
+    """Each judge's preference for `a`, averaged over both orders. Null if either order failed."""
+    recused: list[str]
+    """The judges that are kin to `a` or to `b`."""
+
+
+class LiveResult(Conflicts):
+    """The outcome of a live check."""
+
+    verdicts: list[PairVerdict]
+    judgments: list[Judgment]
+    report: Report
+
+
+class Sweeps(Record):
+    """The sweeps on this cluster that are running or ended within the hour."""
+
+    sweeps: list[SweepStatus]
+
+
+class Liveness(Record):
+    status: Literal["ok"] = "ok"

@@ -1,0 +1,51 @@
+"""The budget in whole sweeps, on a fake clock, against the provider's own bill."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.chaos import CANDIDATES, JUDGES, items_apart
+from benchmarks.recovery import THINKING_JUDGE, one_judge, sweep_seconds
+from tests.fake_cluster import fake_cluster
+from tests.sweeps import small_scenario
+from voirdire.simulation.judges import SimulatedModel
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_budget_that_covers_the_sweep_does_not_slow_it():
+    free_s, bill_usd, _ = sweep_seconds(None, 16, latency_s=1, calls=480)
+    seconds, _, is_complete = sweep_seconds(bill_usd + 2, 16, latency_s=1, calls=480)
+    assert (is_complete, seconds < 1.1 * free_s) == (True, True)
+
+
+def test_the_budget_holds_when_a_judge_suddenly_uses_its_whole_cap():
+    with fake_cluster(one_judge(600, 1), thinking=lambda now: 50 if now < 4 else 1e5) as cluster:
+        report = cluster.run(model=THINKING_JUDGE, budget_usd=5)
+    assert 4.9 < cluster.provider.bill_usd == pytest.approx(report.run.spent_usd)
+    assert cluster.provider.bill_usd <= 5
+    assert "the calls in flight" in " ".join(report.run.notes)
+
+
+def test_a_provider_that_bills_past_the_cap_is_held_to_the_budget_on_every_run():
+    scenario = small_scenario(60, ("alder",), latency_s=1, thinks_past_cap=True)
+    model = THINKING_JUDGE | {"max_output_tokens": 16}
+    with fake_cluster(scenario, thinking=lambda now: 900) as cluster:
+        for _ in range(2):
+            report = cluster.run(model=model, budget_usd=0.5)
+            assert report.run.spent_usd == pytest.approx(cluster.provider.bill_usd)
+            assert 0.47 < cluster.provider.bill_usd < 0.51
+
+
+@pytest.mark.parametrize("kills", [[], [(9, "worker")], [(9, "command")]], ids=str)
+def test_a_fast_judge_and_a_slow_one_stop_at_the_same_item(kills):
+    judges = dict(zip(JUDGES, (SimulatedModel(latency_s=s) for s in (0.05, 2)), strict=True))
+    scenario = replace(small_scenario(50, JUDGES, CANDIDATES), judges=judges)
+    model = THINKING_JUDGE | {"max_output_tokens": 600}
+    with fake_cluster(scenario, thinking=lambda now: 400) as cluster:
+        cluster.kills += kills
+        while not (report := cluster.run({"max_concurrency": 8}, model, budget_usd=1.5)):
+            pass
+        assert (report.run.state, items_apart(cluster.out) <= 1) == ("incomplete", True)
+    assert (report.run.written_off_usd > 0) == bool(kills)
+    assert 1.3 < cluster.provider.bill_usd <= report.run.spent_usd + 1e-9 <= 1.5

@@ -1,0 +1,94 @@
+"""The pooled kin effect against a slow twin: dense matrices, one formula to a line."""
+
+import numpy as np
+import pytest
+from scipy.linalg import block_diag, pinvh, sqrtm
+from scipy.special import expit
+
+from voirdire.stats import kin_variance
+from voirdire.stats.identifiability import terms_by_judge
+from voirdire.stats.kin_effect import pool
+from voirdire.stats.kin_fit import Cells, fit_kin
+from voirdire.stats.votes import Comparisons
+
+JUDGES, MODELS = 3, 6
+KIN = np.eye(JUDGES, MODELS, dtype=bool)
+FAMILY = np.array([0, 1, 2, 3, 3, 0])
+TASTES = np.random.default_rng(0).normal(0, 0.3, (JUDGES, MODELS))
+
+
+def dataset(seed, units, favour=0.0):
+    rng = np.random.default_rng(seed)
+    item, pair, judge = np.indices((len(units), 15, JUDGES)).reshape(3, -1)
+    a, b = (side[pair] for side in np.triu_indices(MODELS, 1))
+    utility = np.outer([1.5, 1, 0.7], rng.normal(size=MODELS)) + TASTES + favour * KIN
+    value = rng.binomial(2, expit(utility[judge, a] - utility[judge, b])) / 2
+    votes = Comparisons(item, judge, a, b, value, np.zeros(len(item), np.int8))
+    return fit_kin(Cells.of(votes, terms_by_judge(KIN)), value, np.array(units)[item])
+
+
+def slow_variances(fits, term):
+    """The variance from items, and that from tastes per unit of each judge's taste variance."""
+    model = fits[0].model
+    row = model.kin.start + term
+    correlation = np.where(np.eye(MODELS), 1, 0.7 * (FAMILY[:, None] == FAMILY))
+    factor = block_diag(*[np.pad(np.linalg.cholesky(correlation), ((0, 1), (0, 0)))] * JUDGES)
+    h = np.array([fit.inverse[row, row] for fit in fits])
+    weights = (1 / h) / (1 / h).sum()
+    pulls, leftovers, effect, loadings, total = {}, {}, 0, 0, 0
+    for fit, weight in zip(fits, weights, strict=True):
+        information, jacobian = block_diag(*fit.information), model.jacobian(fit.parameters)
+        influence = fit.inverse @ jacobian.T
+        leftover = np.eye(len(information)) - information @ jacobian @ influence
+        for unit, score in zip(fit.units, fit.scores.toarray(), strict=True):
+            pulls[unit] = pulls.get(unit, 0) + weight * influence[row] @ score
+            leftovers[unit] = leftovers.get(unit, 0) + leftover @ score
+        effect = effect + weight * influence[row] @ information @ factor
+        loadings, total = loadings + leftover @ information @ factor, total + information
+    sizes, directions = np.linalg.eigh(pinvh(total, rtol=1e-9))
+    whitening = directions @ sqrtm(np.diag(sizes.clip(0) + 1e-30)) @ directions.T
+    residuals = np.array(list(leftovers.values())) @ whitening
+    excess = (residuals.sum(axis=0) ** 2 - (residuals**2).sum(axis=0)).reshape(JUDGES, -1).sum(1)
+    exposure = ((whitening @ loadings) ** 2).reshape(JUDGES, -1, JUDGES, MODELS).sum(axis=(1, 3))
+    variance = kin_variance._random_effect_variance(fits, excess, exposure)
+    from_items = sum(pull**2 for pull in pulls.values()) + (weights * h).max() ** 2
+    return weights, from_items, (effect.reshape(JUDGES, -1) ** 2).sum(axis=1) @ variance
+
+
+@pytest.mark.parametrize("chunk_cells", [4_000_000, 300])
+def test_pooling_agrees_with_the_slow_twin(monkeypatch, chunk_cells):
+    monkeypatch.setattr(kin_variance, "_CHUNK_CELLS", chunk_cells)
+    fits = [dataset(1, range(60)), dataset(2, range(40, 80), 0.5), dataset(3, range(100, 130))]
+    for term, effect in enumerate(pool(fits, FAMILY)):
+        weights, from_items, from_tastes = slow_variances(fits, term)
+        parts = [fit.coefficients[term] for fit in fits]
+        assert effect.coefficient == pytest.approx(weights @ parts)
+        assert min(parts) < effect.coefficient < max(parts)
+        assert effect.units == 110
+        assert effect.error_items**2 == pytest.approx(from_items * 130 / 127)
+        assert effect.error**2 - effect.error_items**2 == pytest.approx(from_tastes, rel=1e-4)
+        assert from_tastes > from_items / 2
+
+
+def test_a_taste_that_recurs_in_each_dataset_is_not_averaged_away():
+    fits = [dataset(1, range(200 * k, 200 * k + 200)) for k in range(4)]
+    one, four = pool(fits[:1], FAMILY)[0], pool(fits, FAMILY)[0]
+    assert four.error_items == pytest.approx(one.error_items / 2, rel=0.02)
+    assert four.error > 0.9 * one.error
+
+
+def test_the_design_matrix_agrees_with_its_dense_form():
+    rng = np.random.default_rng(0)
+    judge, a, b = rng.integers([[0], [0], [3]], [[JUDGES], [3], [MODELS]], (3, 50))
+    order, length = rng.integers(-1, 2, 50), rng.normal(size=50)
+    votes = Comparisons(np.arange(50), judge, a, b, rng.random(50), order.astype(np.int8))
+    contrasts = Cells.of(votes, terms_by_judge(KIN), length).contrasts
+    dense = np.zeros((50, JUDGES, MODELS + 2))
+    for column, entry in (a, 1), (b, -1), (MODELS, order), (MODELS + 1, length):
+        dense[range(50), judge, column] = entry
+    utilities, weight = rng.normal(size=dense.shape[1:]), rng.random(50)
+    assert contrasts.matrix().toarray() == pytest.approx(dense.reshape(50, -1))
+    assert contrasts.predict(utilities) == pytest.approx(np.tensordot(dense, utilities))
+    assert contrasts.totals(weight) == pytest.approx(np.tensordot(weight, dense, 1))
+    crossed = np.einsum("n,nja,njb->jab", weight, dense, dense)
+    assert contrasts.information(weight) == pytest.approx(crossed)
