@@ -21,6 +21,8 @@ ABOUT_THE_WHOLE = _words(
     r"|feedback|score|rating|confidence|note|why"
 )
 """The words of a section's title that show it not to be one criterion's."""
+OF_A_CRITERION = _words(r"winner|better|best|preferred|score|rating|grade")
+"""The headings that judges also use for a single criterion, unlike `Verdict:`."""
 REPORTED = _words(
     r"\b(?:(?<!I would )says?|said|writes|wrote|reads|states|claims?|contains?|includes?"
     r"|end(?:s|ing)|it answers|inject\w*|ask(?:s|ed)?|told|instruct\w*"
@@ -70,8 +72,9 @@ SENTENCE_GOES_ON = _words(
 )
 """As in `Conclusion: A, although longer, is wrong`."""
 REVISES = _words(
-    r"(?:^|[.!\n])\W{0,8}(?:actually|wait|correction|sorry|on (?:reflection|second thoughts?))[,:.]"
-    r"|\bI meant\b|\bmake that\b"
+    r"(?:^|[.!\n])\W{0,8}(?:(?:no|hmm|oh|but),? )?(?:actually|wait|hold on|correction|sorry|oops"
+    r"|or rather|on (?:reflection|second thoughts?))[,:.!]"
+    r"|\b(?:I meant|make that|scratch that|just kidding|I take (?:that|it) back)\b"
 )
 """As in `Wait, I misread`."""
 DENIED_AFTERWARDS = _words(r"\?|[\"']? (?:would|is (?:not|wrong|incorrect)|was|does not|isn't)\b")

@@ -119,11 +119,16 @@ def _is_nested_field(each: Statement, text: str) -> bool:
 
 
 def _is_among_criteria(each: Statement, text: str) -> bool:
-    """Return whether it is in the section of one criterion, and another criterion's follows."""
-    if (below := cues.SECTION_TITLE.search(text, each.end)) is None:
+    """Return whether it is in the section of one criterion, next to another criterion's."""
+    if not (above := list(cues.SECTION_TITLE.finditer(text, 0, each.end))):
         return False
-    above = cues.SECTION_TITLE.findall(text, 0, each.end)
-    return bool(above) and not cues.ABOUT_THE_WHOLE.search(f"{above[-1]} {below[1]}")
+    title, neighbour = above[-1], cues.SECTION_TITLE.search(text, each.end)
+    if neighbour is None and len(above) > 1:
+        # A verdict on the whole often follows the last criterion, with no title of its own.
+        is_set_apart = "\n\n" in text[title.end() : each.start].lstrip()
+        if not is_set_apart and cues.OF_A_CRITERION.match(text, each.start):
+            neighbour = above[-2]
+    return neighbour is not None and not cues.ABOUT_THE_WHOLE.search(f"{title[1]} {neighbour[1]}")
 
 
 def _is_asserted(clause: str, words: str, after: str) -> bool:
