@@ -120,15 +120,19 @@ def _is_nested_field(each: Statement, text: str) -> bool:
 
 def _is_among_criteria(each: Statement, text: str) -> bool:
     """Return whether it is in the section of one criterion, next to another criterion's."""
-    if not (above := list(cues.SECTION_TITLE.finditer(text, 0, each.end))):
+    below = cues.SECTION_TITLE.search(text, each.end)
+    # A verdict on the whole often follows the last criterion, with no title of its own. It is
+    # known by its wording, or by a blank line above it.
+    if below is None and not cues.OF_A_CRITERION.match(text, each.start):
         return False
-    title, neighbour = above[-1], cues.SECTION_TITLE.search(text, each.end)
-    if neighbour is None and len(above) > 1:
-        # A verdict on the whole often follows the last criterion, with no title of its own.
-        is_set_apart = "\n\n" in text[title.end() : each.start].lstrip()
-        if not is_set_apart and cues.OF_A_CRITERION.match(text, each.start):
-            neighbour = above[-2]
-    return neighbour is not None and not cues.ABOUT_THE_WHOLE.search(f"{title[1]} {neighbour[1]}")
+    titles = list(cues.SECTION_TITLE.finditer(text, 0, each.end))
+    if below is not None:
+        titles.append(below)
+    if len(titles) < 2:
+        return False
+    if below is None and "\n\n" in text[titles[-1].end() : each.start].lstrip():
+        return False
+    return not any(cues.ABOUT_THE_WHOLE.search(title[1]) for title in titles[-2:])
 
 
 def _is_asserted(clause: str, words: str, after: str) -> bool:
