@@ -11,7 +11,7 @@ THINKING_JUDGE = {
     "max_output_tokens": 8192,
 }
 THINKING_TOKENS = 300
-_CAP_USD = 8192 * 10 / 1e6
+CAP_USD = 8192 * 10 / 1e6
 _WINDOW_S = 3
 
 
@@ -44,7 +44,7 @@ def crash(victim, at, latency_s, concurrency=8):
         while not cluster.run(**settings, budget_usd=100):
             pass
         written_off_usd = cluster.updates[-1][1].written_off_usd
-    return written_off_usd / _CAP_USD, concurrency + concurrency / latency_s
+    return written_off_usd / CAP_USD, concurrency + concurrency / latency_s
 
 
 def sweep_seconds(budget, concurrency, latency_s, calls=1200):

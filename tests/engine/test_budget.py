@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.chaos import CANDIDATES, JUDGES, items_apart
-from benchmarks.recovery import THINKING_JUDGE, one_judge, sweep_seconds
+from benchmarks.recovery import CAP_USD, THINKING_JUDGE, one_judge, sweep_seconds
 from tests.fake_cluster import fake_cluster
 from tests.sweeps import small_scenario
 from voirdire.simulation.judges import SimulatedModel
@@ -13,9 +13,11 @@ from voirdire.simulation.judges import SimulatedModel
 pytestmark = pytest.mark.slow
 
 
-def test_a_budget_that_covers_the_sweep_does_not_slow_it():
-    free_s, bill_usd, _ = sweep_seconds(None, 16, latency_s=1, calls=480)
-    seconds, _, is_complete = sweep_seconds(bill_usd + 2, 16, latency_s=1, calls=480)
+@pytest.mark.parametrize(("in_flight", "calls"), [(16, 480), (256, 1200)])
+def test_a_budget_that_covers_the_bill_and_the_calls_in_flight_costs_no_time(in_flight, calls):
+    free_s, bill_usd, _ = sweep_seconds(None, in_flight, latency_s=1, calls=calls)
+    budget_usd = bill_usd + in_flight * CAP_USD
+    seconds, _, is_complete = sweep_seconds(budget_usd, in_flight, latency_s=1, calls=calls)
     assert (is_complete, seconds < 1.1 * free_s) == (True, True)
 
 
