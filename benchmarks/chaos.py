@@ -45,6 +45,8 @@ class Schedule(NamedTuple):
     pool: dict
     workers: int
     latency_s: float
+    start_s: float
+    """On the fake clock, how long each worker after the first takes to start."""
 
 
 @dataclass
@@ -71,7 +73,8 @@ def draw(seed, durations=_DURATIONS_S):
     ]
     pool = {"rpm": chance.choice([600, 1200]), "max_concurrency": chance.choice([8, 32, None])}
     budget = chance.choice([None, None, 0.6, 1.2, 5.0])
-    return Schedule(faults, budget, pool, chance.randint(1, 3), chance.choice([0.05, 0.5]))
+    workers, latency_s = chance.randint(1, 3), chance.choice([0.05, 0.5])
+    return Schedule(faults, budget, pool, workers, latency_s, chance.uniform(0, 3))
 
 
 def items_apart(out):
@@ -98,6 +101,7 @@ def _undisturbed():
 
 
 def _inject(cluster, schedule):
+    cluster.start_s = schedule.start_s
     calm_s = 1 + ITEMS * CALLS_PER_ITEM * 60 / schedule.pool["rpm"]
     # Preflight comes first, since a model that has never answered is not waited for.
     for fault in schedule.faults:

@@ -5,6 +5,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -27,13 +28,25 @@ def running_sweeps(ray, simulator, scenarios, pool, **settings):
         runs = []
         for scenario, folder in zip(scenarios, folders, strict=True):
             sweep = write_sweep(scenario, folder, simulator, pool, **settings)
-            runs.append(stack.enter_context(start_run(sweep, folder / "out", ray)))
+            log = stack.enter_context((folder / "log").open("w"))
+            runs.append(stack.enter_context(start_run(sweep, folder / "out", ray, stderr=log)))
         outs = [folder / "out" for folder in folders]
-        wait_until(lambda: all(len(list(out.glob("calls/*"))) > 3 for out in outs), 240)
+        try:
+            for run, out in zip(runs, outs, strict=True):
+                wait_until(partial(_is_past_preflight, run, out), 240)
+        except AssertionError as error:
+            for folder in folders:
+                error.add_note((folder / "log").read_text()[-4000:])
+            raise
         yield outs
         for run in runs:
             run.send_signal(signal.SIGINT)
         assert [run.wait(120) for run in runs] == [1] * len(runs)
+
+
+def _is_past_preflight(run, out):
+    assert run.poll() is None, "the sweep has ended"
+    return len(list(out.glob("calls/*"))) > 3
 
 
 def reply_times(out):

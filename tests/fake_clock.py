@@ -1,6 +1,7 @@
 """An event loop on which time passes only when every task is waiting, and then passes at once."""
 
 import asyncio
+import concurrent.futures
 import selectors
 import time
 from contextlib import contextmanager
@@ -28,13 +29,20 @@ class _Selector(selectors.SelectSelector):
 
 class _Loop(asyncio.SelectorEventLoop):
     def run_in_executor(self, executor, function, *arguments):
-        """Run the function here and now, since time would not wait for a thread."""
-        future = self.create_future()
+        """
+        Run the function here and now, since time would not wait for a thread. Other tasks still
+        get a turn before its caller goes on.
+        """
+        future = concurrent.futures.Future()
         try:
             future.set_result(function(*arguments))
         except Exception as error:
             future.set_exception(error)
-        return future
+
+        async def result():
+            return future.result()
+
+        return self.create_task(result())
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import random
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,15 +29,23 @@ _DAY_S = 86_400
 
 
 class _Actor:
-    """Once killed, it stops its background tasks, and calls to it raise ActorDied."""
+    """
+    As on Ray, calls wait for it to start, and go on after their callers are cancelled. Once killed,
+    it stops its background tasks, and calls to it raise ActorDied.
+    """
 
-    def __init__(self, inner):
+    def __init__(self, inner, start_s=0):
         self._inner, self._calls, self.is_alive = inner, set(), True
+        self._starts_at = time.monotonic() + start_s
 
     def __getattr__(self, method):
+        async def run(*arguments):
+            await asyncio.sleep(self._starts_at - time.monotonic())
+            return await getattr(self._inner, method)(*arguments)
+
         async def call(*arguments):
             if self.is_alive:
-                task = asyncio.ensure_future(getattr(self._inner, method)(*arguments))
+                task = asyncio.ensure_future(run(*arguments))
                 self._calls.add(task)
                 await asyncio.wait([task])
                 self._calls.remove(task)
@@ -58,15 +67,16 @@ class _Backend:
 
     can_grow = True
 
-    def __init__(self, provider):
+    def __init__(self, provider, start_s):
         self.clients, self.workers, self.aggregators = provider, [], []
-        self.limiters = LocalLimiters()
+        self.limiters, self._start_s = LocalLimiters(), start_s
 
     def share(self, value):
         return value
 
     def worker(self, log, run_token, tenant, autoscaled):
-        self.workers.append(_Actor(Worker(log, run_token, tenant, self, self.clients)))
+        worker = Worker(log, run_token, tenant, self, self.clients)
+        self.workers.append(_Actor(worker, self._start_s if self.workers else 0))
         return self.workers[-1]
 
     def aggregator(self, log, run_token):
@@ -92,6 +102,8 @@ class FakeCluster(Observer):
         """Pairs of a time and what to kill: a worker, the limiter, aggregator or command."""
         self.full_disk = (0, 0)
         """The start and end of the period in which every write fails."""
+        self.start_s = 0
+        """How long each worker after a run's first takes to start."""
         self.updates = []
         """Each progress update, with its time."""
         self._is_dead = False
@@ -103,7 +115,7 @@ class FakeCluster(Observer):
         """Return the report, or None if the command was killed, at `until` or by `kills`."""
         settings["workers"] = {"min": workers, "max": workers}
         path = write_sweep(self.scenario, self.folder, _NO_SERVER, pool, model, **settings)
-        inputs, backend = SweepInputs.read(path), _Backend(self.provider)
+        inputs, backend = SweepInputs.read(path), _Backend(self.provider, self.start_s)
         loop, self._is_dead = self.clock.new_loop(), False
         for at, victim in [*self.kills, (until or self.clock.now + _DAY_S, "command")]:
             if at > self.clock.now:

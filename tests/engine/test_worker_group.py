@@ -1,7 +1,8 @@
-"""The number of workers follows their load."""
+"""Workers join a run whenever they are ready, and their number follows their load."""
 
 import pytest
 
+from tests.fake_cluster import fake_cluster
 from tests.sweeps import judgments, run_in_process, small_scenario, write_sweep
 from voirdire.engine import worker_group
 from voirdire.engine.backend import LocalBackend
@@ -52,3 +53,14 @@ def test_workers_scale_up_and_down_without_losing_a_reply(provider, tmp_path, mo
     run_in_process(sweep, tmp_path / "out", observer=backend, backend=backend, run=watched)
     assert (max(backend.sizes), backend.coordinator.stopped) == (3, True)
     assert len(judgments(tmp_path / "out")) == simulator.total("requests")
+
+
+@pytest.mark.parametrize("start_s", [0.1, 0.3, 0.5, 1, 2, 60])
+def test_a_worker_that_starts_late_loses_no_reply(start_s):
+    scenario = small_scenario(items=20, judges=("alder",), latency_s=0.2)
+    with fake_cluster(scenario) as cluster:
+        cluster.start_s = start_s
+        report = cluster.run({"max_concurrency": 4}, workers=2, until=30)
+        assert report.run.state == "complete"
+        assert (len(judgments(cluster.out)), cluster.provider.repeats) == (120, 0)
+    assert max(progress.workers for _, progress in cluster.updates) == (2 if start_s < 60 else 1)

@@ -10,6 +10,7 @@ from voirdire.engine.stage import CallPlan, Rows
 from voirdire.engine.stage_results import StageResults
 from voirdire.providers.call import Reply
 from voirdire.report.run import Usage
+from voirdire.serial_calls import SerialCalls
 from voirdire.store.call_log import CallLog
 from voirdire.store.output import RunToken
 
@@ -52,7 +53,7 @@ class Aggregator:
 
     def __init__(self, log: CallLog, run_token: RunToken) -> None:
         self._log, self._run_token = log, run_token
-        self._lock = asyncio.Lock()
+        self._threads = SerialCalls()
 
     async def open(self, calls: CallPlan) -> None:
         """Start on a stage. `sync` then loads the replies that the log has for it."""
@@ -96,5 +97,4 @@ class Aggregator:
         return self._results.usage()
 
     async def _exclusively(self, work: Callable[..., T], *arguments: object) -> T:
-        async with self._lock:
-            return await asyncio.to_thread(work, *arguments)
+        return await self._threads.run(lambda: asyncio.to_thread(work, *arguments))

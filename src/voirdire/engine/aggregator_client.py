@@ -1,6 +1,5 @@
 """The coordinator's client for the aggregator actor."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
@@ -9,6 +8,7 @@ from voirdire.engine.aggregator import Aggregator, StageStatus
 from voirdire.engine.backend import ActorDied, Backend
 from voirdire.engine.stage import CallPlan
 from voirdire.errors import VoirdireError
+from voirdire.serial_calls import SerialCalls
 from voirdire.store.call_log import CallLog
 from voirdire.store.output import RunToken
 
@@ -25,7 +25,7 @@ class AggregatorClient:
         self._aggregator = self._start()
         self._calls: CallPlan | None = None
         self._ready = False
-        self._opening = asyncio.Lock()
+        self._loading = SerialCalls()
 
     def select_stage(self, calls: CallPlan) -> None:
         self._calls, self._ready = calls, False
@@ -36,16 +36,10 @@ class AggregatorClient:
 
     async def call(self, method: Callable[[Aggregator], Awaitable[T]]) -> T:
         """Apply `method` to an aggregator that has loaded the selected stage."""
-        assert self._calls is not None
         for _ in range(_MAX_RESTARTS):
             aggregator = self._aggregator
             try:
-                async with self._opening:
-                    aggregator = self._aggregator
-                    if not self._ready:
-                        await aggregator.open(self._calls)
-                        await aggregator.sync()
-                        self._ready = aggregator is self._aggregator
+                await self._loading.run(self._load, aggregator)
                 return await method(aggregator)
             except ActorDied:
                 if aggregator is self._aggregator:
@@ -58,3 +52,12 @@ class AggregatorClient:
 
     def close(self) -> None:
         self._backend.stop_actor(self._aggregator)
+
+    async def _load(self, aggregator: Aggregator) -> None:
+        assert self._calls is not None
+        if aggregator is not self._aggregator:
+            raise ActorDied("it was replaced while this call waited")
+        if not self._ready:
+            await aggregator.open(self._calls)
+            await aggregator.sync()
+            self._ready = aggregator is self._aggregator

@@ -168,7 +168,8 @@ class Sender:
             return
         self._wake.clear()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._wake.wait(), _RENEW_S)
+            async with asyncio.timeout(_RENEW_S):
+                await self._wake.wait()
 
     async def _call(self, row: int, send_at: float) -> None:
         if (delay := send_at - time.monotonic()) > 0:

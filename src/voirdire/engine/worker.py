@@ -24,7 +24,7 @@ _FLUSH_S = 0.5
 
 
 class Worker:
-    """Runs one sender for each model of the current stage."""
+    """Runs one sender for each model of the current stage. Calls to it must not overlap."""
 
     _results: ResultBuffer
 
@@ -65,8 +65,8 @@ class Worker:
             self._results.add_outstanding(len(rows))
             self._senders[index].add(rows)
         with suppress(TimeoutError):
-            tick_s = _HURRIED_TICK_S if request.hurry else TICK_S
-            await asyncio.wait_for(self._results.idle.wait(), tick_s)
+            async with asyncio.timeout(_HURRIED_TICK_S if request.hurry else TICK_S):
+                await self._results.idle.wait()
         await self._results.flush()
         for task in (*self._sending, self._flusher):
             if task and task.done():

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from asyncio import FIRST_COMPLETED
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,14 +13,14 @@ from voirdire.engine.dispatcher import ActiveStage
 from voirdire.engine.scheduler import Scheduler, WorkerState
 from voirdire.engine.sender import Tenant
 from voirdire.engine.work_messages import WorkResult
-from voirdire.engine.worker import TICK_S, Worker
+from voirdire.engine.worker import TICK_S
+from voirdire.engine.worker_client import WorkerClient
 from voirdire.errors import StoreError, VoirdireError
 from voirdire.store.call_log import CallLog
 from voirdire.store.ledger import Ledger
 from voirdire.store.output import RunToken
 
 _POLL_S = 0.05
-_POLL_TIMEOUT_S = 60.0
 _STORE_PATIENCE_S = 10.0
 _MAX_CONSECUTIVE_DEATHS = 10
 _RESIZE_S = 4.0
@@ -47,7 +46,7 @@ class WorkerGroup:
         self, backend: Backend, log: CallLog, run_token: RunToken, tenant: Tenant, bounds: Workers
     ) -> None:
         self._backend, self.log = backend, log
-        self._start_worker = partial(backend.worker, log, run_token, tenant)
+        self._new_worker = partial(backend.worker, log, run_token, tenant)
         self._bounds = bounds if backend.can_grow else Workers(min=1, max=1)
         self._base_workers = [self._start_worker(autoscaled=False) for _ in range(self._bounds.min)]
         self._states: list[WorkerState] = []
@@ -77,7 +76,10 @@ class WorkerGroup:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self._stop_worker, self._base_workers))
+        await asyncio.gather(*(worker.close() for worker in self._base_workers))
+
+    def _start_worker(self, autoscaled: bool) -> WorkerClient:
+        return WorkerClient(self._backend, self._new_worker(autoscaled=autoscaled))
 
     def _resize(self, scheduler: Scheduler, starting: int) -> bool:
         """
@@ -103,9 +105,11 @@ class WorkerGroup:
         try:
             await self._supervise(context, worker, WorkerState(autoscaled=True))
         finally:
-            await self._stop_worker(worker)
+            await worker.close()
 
-    async def _supervise(self, context: WorkContext, worker: Worker, state: WorkerState) -> bool:
+    async def _supervise(
+        self, context: WorkContext, worker: WorkerClient, state: WorkerState
+    ) -> bool:
         """Run a worker until it is drained or dies. Return whether it survived."""
         try:
             await worker.open(context.active.shared_calls)
@@ -115,7 +119,7 @@ class WorkerGroup:
             finally:
                 self._states.remove(state)
         except (ActorDied, TimeoutError) as error:
-            self._backend.stop_actor(worker)
+            worker.kill()
             self._deaths += 1
             if self._deaths >= _MAX_CONSECUTIVE_DEATHS + self._bounds.min:
                 raise VoirdireError(f"workers keep dying; the last: {error}") from None
@@ -125,7 +129,7 @@ class WorkerGroup:
         return True
 
     async def _poll_until_drained(
-        self, context: WorkContext, worker: Worker, state: WorkerState
+        self, context: WorkContext, worker: WorkerClient, state: WorkerState
     ) -> None:
         stored_at = time.monotonic()
         while state.rows or not state.draining:
@@ -136,7 +140,9 @@ class WorkerGroup:
             else:
                 await asyncio.sleep(_POLL_S)
 
-    async def _poll(self, context: WorkContext, worker: Worker, state: WorkerState) -> str | None:
+    async def _poll(
+        self, context: WorkContext, worker: WorkerClient, state: WorkerState
+    ) -> str | None:
         """Exchange rows and results with a worker once. Return why the store failed, if it did."""
         request, store_error = context.scheduler.next_request(state, time.monotonic()), None
         try:
@@ -148,7 +154,7 @@ class WorkerGroup:
             state.last_result = WorkResult()
             await asyncio.sleep(_POLL_S)
             return store_error
-        result = await asyncio.wait_for(worker.poll(request), _POLL_TIMEOUT_S)
+        result = await worker.poll(request)
         context.scheduler.settle(state, result, time.monotonic())
         context.active.new_segments += result.segments
         context.active.meter.observe(result)
@@ -157,10 +163,3 @@ class WorkerGroup:
         if result.answered:
             self._deaths = 0
         return store_error or result.store_error
-
-    async def _stop_worker(self, worker: Worker) -> None:
-        try:
-            with suppress(ActorDied, TimeoutError):
-                await asyncio.wait_for(worker.close(), 3)
-        finally:
-            self._backend.stop_actor(worker)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 
+from voirdire.serial_calls import SerialCalls
 from voirdire.store.json_files import read_json_file, write_json_file
 from voirdire.store.storage import Storage
 
@@ -19,7 +20,7 @@ class Ledger:
 
     def __init__(self, folder: Storage, budget_usd: float | None, logged_usd: float = 0.0) -> None:
         stored = read_json_file(folder, _FILE)
-        self._folder, self._writing = folder, asyncio.Lock()
+        self._folder, self._writes = folder, SerialCalls()
         self._stored_usd: float = stored.get("committed_usd", 0.0)
         self._stored_overruns: dict[str, float] = stored.get("overrun_usd", {})
         self.budget_usd = budget_usd
@@ -68,30 +69,28 @@ class Ledger:
 
     async def commit(self) -> None:
         """Store a total that covers every reservation, and little more."""
-        # A write that outlived its cancelled caller could otherwise replace a later one.
-        await asyncio.shield(self._store(_MARGIN))
+        await self._writes.run(self._store, _MARGIN)
 
     async def close(self) -> None:
         """Store the exact total."""
-        await self._store(margin=0.0)
+        await self._writes.run(self._store, 0.0)
 
     def _balance_usd(self) -> float:
         budget_usd = math.inf if self.budget_usd is None else self.budget_usd
         return budget_usd - self.spent_usd - self.reserved_usd - self.held_usd
 
     async def _store(self, margin: float) -> None:
-        async with self._writing:
-            needed, overruns = self.spent_usd + self.reserved_usd, dict(self.overrun_usd)
-            extra = min(margin * self.reserved_usd, self.left_usd)
-            is_close = -1e-10 <= self._stored_usd - needed <= 2 * extra + 1e-10
-            if is_close and overruns == self._stored_overruns:
-                return
-            await asyncio.to_thread(
-                write_json_file,
-                self._folder,
-                _FILE,
-                committed_usd=needed + extra,
-                written_off_usd=self.written_off_usd,
-                overrun_usd=overruns,
-            )
-            self._stored_usd, self._stored_overruns = needed + extra, overruns
+        needed, overruns = self.spent_usd + self.reserved_usd, dict(self.overrun_usd)
+        extra = min(margin * self.reserved_usd, self.left_usd)
+        is_close = -1e-10 <= self._stored_usd - needed <= 2 * extra + 1e-10
+        if is_close and overruns == self._stored_overruns:
+            return
+        await asyncio.to_thread(
+            write_json_file,
+            self._folder,
+            _FILE,
+            committed_usd=needed + extra,
+            written_off_usd=self.written_off_usd,
+            overrun_usd=overruns,
+        )
+        self._stored_usd, self._stored_overruns = needed + extra, overruns
