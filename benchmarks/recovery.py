@@ -1,9 +1,14 @@
 """Measures recovery from 429 storms, the write-off after a crash, and the cost of a budget."""
 
+import math
+from dataclasses import replace
+
+from benchmarks.chaos import CANDIDATES, JUDGES, items_apart
 from benchmarks.harness import print_table
 from tests.fake_cluster import fake_cluster
 from tests.fake_provider import Spell
 from tests.sweeps import small_scenario
+from voirdire.simulation.judges import SimulatedModel
 
 THINKING_JUDGE = {
     "price": {"input": 2, "output": 10},
@@ -12,6 +17,8 @@ THINKING_JUDGE = {
 }
 THINKING_TOKENS = 300
 CAP_USD = 8192 * 10 / 1e6
+_RESERVED_USD = CAP_USD + 920 * 2 / 1e6
+"""What one call reserves: its output cap, and a token for each byte of its prompt."""
 _WINDOW_S = 3
 
 
@@ -36,7 +43,7 @@ def recover_from_storm(seconds, rate=40, stated=True, latency_s=0.2, **spell):
 
 
 def crash(victim, at, latency_s, concurrency=8):
-    """Return the write-off and the allowance, both in calls that use their whole output cap."""
+    """Return how many calls are written off, and those in flight plus a second's worth."""
     scenario = one_judge(int(concurrency / latency_s * (at + 5)), latency_s)
     with fake_cluster(scenario, thinking=lambda now: THINKING_TOKENS) as cluster:
         cluster.kills.append((at, victim))
@@ -44,7 +51,25 @@ def crash(victim, at, latency_s, concurrency=8):
         while not cluster.run(**settings, budget_usd=100):
             pass
         written_off_usd = cluster.updates[-1][1].written_off_usd
-    return written_off_usd / CAP_USD, concurrency + concurrency / latency_s
+    return round(written_off_usd / _RESERVED_USD), concurrency + math.ceil(concurrency / latency_s)
+
+
+def stop_for_lack_of_money(kills=(), latencies_s=(0.05, 2), cap=600):
+    """Run two judges until a budget is spent. Return how many items apart they are, and when."""
+    models = (SimulatedModel(latency_s=seconds) for seconds in latencies_s)
+    judges = dict(zip(JUDGES, models, strict=True))
+    scenario = replace(small_scenario(50, JUDGES, CANDIDATES), judges=judges)
+    settings = {
+        "pool": {"max_concurrency": 32},
+        "model": THINKING_JUDGE | {"max_output_tokens": cap},
+    }
+    with fake_cluster(scenario, thinking=lambda now: 400) as cluster:
+        cluster.kills += kills
+        while not (report := cluster.run(**settings, budget_usd=1.5)):
+            pass
+        assert report.run.state == "incomplete"
+        assert max(1.4, cluster.provider.bill_usd) <= report.run.spent_usd + 1e-9 <= 1.5
+        return items_apart(cluster.out), cluster.clock.now
 
 
 def sweep_seconds(budget, concurrency, latency_s, calls=1200):
@@ -70,6 +95,17 @@ def _crash_rows():
             yield victim, latency_s, f"{mean:.0f}", f"{max(calls):.0f}", f"{results[0][1]:.0f}"
 
 
+def _stopping_rows():
+    for latencies_s, cap in ((0.05, 2), 600), ((2, 2), 600), ((0.05, 2), 4096):
+        _, end = stop_for_lack_of_money((), latencies_s, cap)
+        times = [4 + (end - 4) * tenths / 10 for tenths in range(10)]
+        most = [
+            max(stop_for_lack_of_money([(at, victim)], latencies_s, cap)[0] for at in times)
+            for victim in ("worker", "command")
+        ]
+        yield " and ".join(map(str, latencies_s)), cap, *most
+
+
 def _budget_rows():
     for concurrency, latency_s in (8, 0.2), (8, 5), (32, 1), (64, 1), (256, 1):
         free_s, bill_usd, _ = sweep_seconds(None, concurrency, latency_s)
@@ -82,6 +118,7 @@ def main():
     columns = ["stated", "learned", "10 s latency", "Retry-After 10", "1 call a second"]
     print_table(["storm, s", *columns, "requests in the storm"], _storm_rows())
     print_table(["killed", "latency, s", "mean", "most", "allowed"], _crash_rows())
+    print_table(["latencies, s", "output cap", "worker killed", "command killed"], _stopping_rows())
     print_table(["in flight", "latency, s", "bill, $", "1.25 x", "2.5 x", "10 x"], _budget_rows())
 
 

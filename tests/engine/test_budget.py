@@ -1,14 +1,16 @@
 """The budget in whole sweeps, on a fake clock, against the provider's own bill."""
 
-from dataclasses import replace
-
 import pytest
 
-from benchmarks.chaos import CANDIDATES, JUDGES, items_apart
-from benchmarks.recovery import CAP_USD, THINKING_JUDGE, one_judge, sweep_seconds
+from benchmarks.recovery import (
+    CAP_USD,
+    THINKING_JUDGE,
+    one_judge,
+    stop_for_lack_of_money,
+    sweep_seconds,
+)
 from tests.fake_cluster import fake_cluster
 from tests.sweeps import small_scenario
-from voirdire.simulation.judges import SimulatedModel
 
 pytestmark = pytest.mark.slow
 
@@ -39,15 +41,10 @@ def test_a_provider_that_bills_past_the_cap_is_held_to_the_budget_on_every_run()
             assert 0.47 < cluster.provider.bill_usd < 0.51
 
 
-@pytest.mark.parametrize("kills", [[], [(9, "worker")], [(9, "command")]], ids=str)
-def test_a_fast_judge_and_a_slow_one_stop_at_the_same_item(kills):
-    judges = dict(zip(JUDGES, (SimulatedModel(latency_s=s) for s in (0.05, 2)), strict=True))
-    scenario = replace(small_scenario(50, JUDGES, CANDIDATES), judges=judges)
-    model = THINKING_JUDGE | {"max_output_tokens": 600}
-    with fake_cluster(scenario, thinking=lambda now: 400) as cluster:
-        cluster.kills += kills
-        while not (report := cluster.run({"max_concurrency": 8}, model, budget_usd=1.5)):
-            pass
-        assert (report.run.state, items_apart(cluster.out) <= 1) == ("incomplete", True)
-    assert (report.run.written_off_usd > 0) == bool(kills)
-    assert 1.3 < cluster.provider.bill_usd <= report.run.spent_usd + 1e-9 <= 1.5
+@pytest.mark.parametrize(
+    ("kills", "cap"),
+    [([], 600), ([(13, "worker")], 600), ([(13, "command")], 600), ([(8, "worker")], 4096)],
+    ids=str,
+)
+def test_a_fast_judge_and_a_slow_one_stop_at_the_same_item(kills, cap):
+    assert stop_for_lack_of_money(kills, cap=cap)[0] <= 1

@@ -80,7 +80,7 @@ def test_rows_that_always_fail_are_errors_and_are_not_waited_for_on_any_run(kind
 @pytest.mark.parametrize("latency_s", [0.5, 5])
 def test_a_crash_writes_off_the_calls_in_flight_and_about_a_second(victim, latency_s):
     written_off, allowed = crash(victim, 1 + 3 * latency_s, latency_s)
-    assert 6 <= written_off <= allowed + 3
+    assert 6 <= written_off <= allowed
 
 
 @pytest.mark.parametrize("victim", ["limiter", "command"])

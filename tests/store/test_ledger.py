@@ -23,7 +23,7 @@ def test_the_stored_total_falls_with_the_reservations(tmp_path):
         await ledger.commit()
 
     asyncio.run(spend())
-    assert Ledger(Storage(tmp_path), 10, 0.7).written_off_usd == pytest.approx(1, abs=0.1)
+    assert Ledger(Storage(tmp_path), 10, 0.7).written_off_usd == pytest.approx(1)
 
 
 def test_money_held_for_batches_is_not_written_off_and_an_earlier_write_off_stays(tmp_path):

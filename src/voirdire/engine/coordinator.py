@@ -215,7 +215,7 @@ class Coordinator:
         self._aggregator.close()
         if not self.storage.output.lost.is_set():
             with suppress(StoreError):
-                await self.storage.ledger.close()
+                await self.storage.ledger.commit()
 
     async def _collect_earlier_batches(self, calls: CallPlan) -> dict[str, Failure]:
         """Wait for batches that were sent under a lower cap. Halt a model that still has one."""

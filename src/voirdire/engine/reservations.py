@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from voirdire.engine.stage import CallPlan, Rows
@@ -21,6 +22,7 @@ class Reservations:
         self._calls, self._ledger = calls, ledger
         self._models = [target.model for target in calls.stage.targets]
         self._open: dict[int, float] = {}
+        self._paid_calls, self._paid_usd = np.zeros((2, len(self._models)))
 
     def amounts(self, rows: Rows | Sequence[int]) -> NDArray[np.float64]:
         """Return the dollars that each of these rows would reserve."""
@@ -41,21 +43,49 @@ class Reservations:
         """Close the row's reservation at this cost, or write it off if the cost is unknown."""
         reserved_usd = self._open.pop(row)
         self._ledger.settle(reserved_usd, cost_usd)
-        if cost_usd is not None and cost_usd > reserved_usd + 1e-12:
+        if not cost_usd:
+            return
+        index = self._calls.stage.target_of[row]
+        self._paid_calls[index] += 1
+        self._paid_usd[index] += cost_usd
+        if cost_usd > reserved_usd + 1e-12:
             self._record_overrun(row, cost_usd)
 
-    def cutoff(self, due: Rows, backlog: Rows) -> float:
+    def cutoff(self, waiting: Rows) -> float:
         """
-        Return the first unsent row that the budget does not cover yet. `due` can be sent now.
+        Return the first of the waiting rows that the budget does not cover yet.
 
         All rows before the cutoff can be paid for at their maximum cost, so a slow judge can always
-        catch up with a fast one. Its backlog counts twice, so that this still holds after a
-        write-off. The cutoff moves on as calls turn out to cost less than their maximum.
+        catch up with a fast one. It passes the first unfinished item only as far as that would also
+        hold after a write-off. It moves on as calls turn out to cost less than their maximum.
         """
-        rows = np.sort(np.concatenate([due, backlog, backlog]), kind="stable")
-        total = np.cumsum(self.amounts(rows))
-        count = int(np.searchsorted(total, self._ledger.left_usd, "right"))
-        return math.inf if count == len(rows) else int(max(rows[count], rows[0] + 1))
+        rows = np.sort(waiting, kind="stable")
+        covered = rows[: _count_within(self.amounts(rows), self._ledger.left_usd)]
+        count = len(covered)
+        if count and len(self._models) > 1:
+            count = max(self._count_repeatable(covered), self._count_in_first_item(covered))
+        return int(rows[count]) if count < len(rows) else math.inf
+
+    def _count_repeatable(self, rows: Rows) -> int:
+        """Return how many of the rows leave the money to repeat them and the calls in flight."""
+        amounts, in_flight = self.amounts(rows), np.fromiter(self._open, np.intp)
+        # The last call that is repeated must still be able to reserve its maximum.
+        set_aside_usd = self._mean_costs(in_flight).sum() + amounts.max()
+        return _count_within(
+            amounts + self._mean_costs(rows), self._ledger.left_usd - set_aside_usd
+        )
+
+    def _count_in_first_item(self, rows: Rows) -> int:
+        """Return how many of the rows belong to the first item that is unfinished."""
+        first = min([int(rows[0]), *self._open])
+        items = self._calls.stage.rows["item"][first : rows[-1] + 1]
+        length = pc.index(pc.not_equal(items, items[0]), True).as_py()
+        return len(rows) if length < 0 else int(np.searchsorted(rows, first + length))
+
+    def _mean_costs(self, rows: Rows) -> NDArray[np.float64]:
+        """Return the mean cost of each row's model so far, or the maximum if that is unknown."""
+        means = np.where(self._paid_calls, self._paid_usd / np.maximum(self._paid_calls, 1), np.inf)
+        return np.minimum(means[self._calls.stage.target_of[rows]], self.amounts(rows))
 
     def _record_overrun(self, row: int, cost_usd: float) -> None:
         """Raise the model's reservations, including those that are open."""
@@ -65,3 +95,8 @@ class Reservations:
         raised = dict(zip(self._open, self.amounts(list(self._open)).tolist(), strict=True))
         self._ledger.reserved_usd += sum(raised.values()) - sum(self._open.values())
         self._open = raised
+
+
+def _count_within(amounts: NDArray[np.float64], usd: float) -> int:
+    """Return how many of the amounts, in order, can be paid from `usd`."""
+    return int(np.searchsorted(np.cumsum(amounts), usd, "right"))

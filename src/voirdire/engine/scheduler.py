@@ -71,8 +71,7 @@ class Scheduler:
         """Give the worker as many rows of each model as it asked for and the budget allows."""
         last, ledger = worker.last_result, self._ledger
         is_paused = self._active.should_stop() or worker.draining or last.store_error
-        rooms = [last.room.get(i, burst_size(t.pool)) for i, t in enumerate(self._stage.targets)]
-        self._update_cutoff(rooms, now)
+        self._update_cutoff(now)
         request = WorkRequest()
         for index, queue in enumerate(self.queues):
             if is_paused or queue.halted or ledger.is_overdrawn:
@@ -80,7 +79,8 @@ class Scheduler:
                 continue
             if queue.breaker.is_open and last.queued.get(index, 0) > 1:
                 request.recall.append(index)
-            if rows := self._reserve(queue, queue.take(rooms[index], self._cutoff, now)):
+            room = last.room.get(index, burst_size(self._stage.targets[index].pool))
+            if rows := self._reserve(queue, queue.take(room, self._cutoff, now)):
                 request.rows[index] = rows
                 worker.rows.update(rows)
         request.hurry = self._is_short_of_money()
@@ -152,14 +152,12 @@ class Scheduler:
             )
         return is_short
 
-    def _update_cutoff(self, rooms: list[int], now: float) -> None:
+    def _update_cutoff(self, now: float) -> None:
         if self._ledger.budget_usd is None or now < self._cutoff_until:
             return
-        pairs = zip(self.queues, rooms, strict=True)
-        parts = [np.split(queue.waiting(), [room]) for queue, room in pairs]
-        due, backlog = map(np.concatenate, zip(*parts, strict=True))
-        self._cutoff = self._reservations.cutoff(due, backlog)
-        self._cutoff_until = now + len(backlog) / _CUTOFF_ROWS_PER_S
+        waiting = np.concatenate([queue.waiting() for queue in self.queues])
+        self._cutoff = self._reservations.cutoff(waiting)
+        self._cutoff_until = now + len(waiting) / _CUTOFF_ROWS_PER_S
 
     def _reserve(self, queue: RetryQueue, rows: list[int]) -> list[int]:
         """Return the rows whose cost could be reserved, and put the others back."""

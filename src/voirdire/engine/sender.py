@@ -90,12 +90,13 @@ class Sender:
         """Size the queue by the calls that this tick started. Return the room left in it."""
         self._started.append(started)
         depth = sum(self._started) + _SPARE_ROWS
+        slots = self._held if self._full else self._target.pool.max_concurrency
+        if slots is not None and self._latency_s:
+            # After a burst of calls to a slow model, few slots will be free again soon.
+            depth = min(depth, int(slots * _QUEUED_S / self._latency_s) + 1)
         if not self.queue:
             wanted = max(_FIRST_BURST, _TICKS_QUEUED * started)
             depth = max(depth, burst_size(self._target.pool, self._held, wanted))
-        elif self._full and self._latency_s:
-            # After a burst of calls to a slow model, few slots will be free again soon.
-            depth = min(depth, int(self._held * _QUEUED_S / self._latency_s) + _SPARE_ROWS)
         self._depth = min(depth, _LONGEST_QUEUE)
         return max(0, self._depth - len(self.queue))
 

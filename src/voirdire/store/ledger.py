@@ -8,8 +8,6 @@ from voirdire.store.json_files import read_json_file, write_json_file
 from voirdire.store.storage import Storage
 
 _FILE = "budget.json"
-_MARGIN = 1 / 16
-"""The share of the open reservations that is stored on top of them, to save writes."""
 
 
 class Ledger:
@@ -68,29 +66,23 @@ class Ledger:
         self.written_off_usd += usd
 
     async def commit(self) -> None:
-        """Store a total that covers every reservation, and little more."""
-        await self._writes.run(self._store, _MARGIN)
-
-    async def close(self) -> None:
-        """Store the exact total."""
-        await self._writes.run(self._store, 0.0)
+        """Store the total of what has been spent and reserved, if it has changed."""
+        await self._writes.run(self._store)
 
     def _balance_usd(self) -> float:
         budget_usd = math.inf if self.budget_usd is None else self.budget_usd
         return budget_usd - self.spent_usd - self.reserved_usd - self.held_usd
 
-    async def _store(self, margin: float) -> None:
-        needed, overruns = self.spent_usd + self.reserved_usd, dict(self.overrun_usd)
-        extra = min(margin * self.reserved_usd, self.left_usd)
-        is_close = -1e-10 <= self._stored_usd - needed <= 2 * extra + 1e-10
-        if is_close and overruns == self._stored_overruns:
+    async def _store(self) -> None:
+        total, overruns = self.spent_usd + self.reserved_usd, dict(self.overrun_usd)
+        if abs(self._stored_usd - total) <= 1e-10 and overruns == self._stored_overruns:
             return
         await asyncio.to_thread(
             write_json_file,
             self._folder,
             _FILE,
-            committed_usd=needed + extra,
+            committed_usd=total,
             written_off_usd=self.written_off_usd,
             overrun_usd=overruns,
         )
-        self._stored_usd, self._stored_overruns = needed + extra, overruns
+        self._stored_usd, self._stored_overruns = total, overruns
