@@ -72,9 +72,10 @@ def stop_for_lack_of_money(kills=(), latencies_s=(0.05, 2), cap=600):
         return items_apart(cluster.out), cluster.clock.now
 
 
-def sweep_seconds(budget, concurrency, latency_s, calls=1200):
-    """Return the time and the bill of a thinking judge's sweep, and whether it was completed."""
-    with fake_cluster(one_judge(calls, latency_s), thinking=lambda now: THINKING_TOKENS) as cluster:
+def sweep_seconds(budget, concurrency, latency_s, calls=1200, judges=("alder",)):
+    """Return the time and the bill of thinking judges' sweep, and whether it was completed."""
+    scenario = small_scenario(calls // 6, judges, latency_s=latency_s)
+    with fake_cluster(scenario, thinking=lambda now: THINKING_TOKENS) as cluster:
         report = cluster.run({"max_concurrency": concurrency}, THINKING_JUDGE, budget_usd=budget)
         return cluster.clock.now, cluster.provider.bill_usd, report.run.state == "complete"
 

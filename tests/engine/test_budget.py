@@ -15,11 +15,14 @@ from tests.sweeps import small_scenario
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize(("in_flight", "calls"), [(16, 480), (256, 1200)])
-def test_a_budget_that_covers_the_bill_and_the_calls_in_flight_costs_no_time(in_flight, calls):
-    free_s, bill_usd, _ = sweep_seconds(None, in_flight, latency_s=1, calls=calls)
-    budget_usd = bill_usd + in_flight * CAP_USD
-    seconds, _, is_complete = sweep_seconds(budget_usd, in_flight, latency_s=1, calls=calls)
+@pytest.mark.parametrize(
+    ("slots", "calls", "judges"),
+    [(16, 480, ["alder"]), (256, 1200, ["alder"]), (32, 480, ["alder", "birch"])],
+)
+def test_a_budget_that_covers_the_bill_and_the_calls_in_flight_costs_no_time(slots, calls, judges):
+    free_s, bill_usd, _ = sweep_seconds(None, slots, 1, calls, judges)
+    budget_usd = bill_usd + len(judges) * slots * CAP_USD
+    seconds, _, is_complete = sweep_seconds(budget_usd, slots, 1, calls, judges)
     assert (is_complete, seconds < 1.1 * free_s) == (True, True)
 
 

@@ -1,10 +1,8 @@
-"""Reserves the cost of a stage's calls in the ledger, and finds how far the budget reaches."""
+"""Reserves the cost of a stage's calls in the ledger."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from voirdire.engine.stage import CallPlan, Rows
@@ -51,38 +49,10 @@ class Reservations:
         if cost_usd > reserved_usd + 1e-12:
             self._record_overrun(row, cost_usd)
 
-    def cutoff(self, waiting: Rows) -> float:
-        """
-        Return the first of the waiting rows that the budget does not cover yet.
+    def open_rows(self) -> Rows:
+        return np.fromiter(self._open, np.intp)
 
-        All rows before the cutoff can be paid for at their maximum cost, so a slow judge can always
-        catch up with a fast one. It passes the first unfinished item only as far as that would also
-        hold after a write-off. It moves on as calls turn out to cost less than their maximum.
-        """
-        rows = np.sort(waiting, kind="stable")
-        covered = rows[: _count_within(self.amounts(rows), self._ledger.left_usd)]
-        count = len(covered)
-        if count and len(self._models) > 1:
-            count = max(self._count_repeatable(covered), self._count_in_first_item(covered))
-        return int(rows[count]) if count < len(rows) else math.inf
-
-    def _count_repeatable(self, rows: Rows) -> int:
-        """Return how many of the rows leave the money to repeat them and the calls in flight."""
-        amounts, in_flight = self.amounts(rows), np.fromiter(self._open, np.intp)
-        # The last call that is repeated must still be able to reserve its maximum.
-        set_aside_usd = self._mean_costs(in_flight).sum() + amounts.max()
-        return _count_within(
-            amounts + self._mean_costs(rows), self._ledger.left_usd - set_aside_usd
-        )
-
-    def _count_in_first_item(self, rows: Rows) -> int:
-        """Return how many of the rows belong to the first item that is unfinished."""
-        first = min([int(rows[0]), *self._open])
-        items = self._calls.stage.rows["item"][first : rows[-1] + 1]
-        length = pc.index(pc.not_equal(items, items[0]), True).as_py()
-        return len(rows) if length < 0 else int(np.searchsorted(rows, first + length))
-
-    def _mean_costs(self, rows: Rows) -> NDArray[np.float64]:
+    def mean_costs(self, rows: Rows) -> NDArray[np.float64]:
         """Return the mean cost of each row's model so far, or the maximum if that is unknown."""
         means = np.where(self._paid_calls, self._paid_usd / np.maximum(self._paid_calls, 1), np.inf)
         return np.minimum(means[self._calls.stage.target_of[rows]], self.amounts(rows))
@@ -95,8 +65,3 @@ class Reservations:
         raised = dict(zip(self._open, self.amounts(list(self._open)).tolist(), strict=True))
         self._ledger.reserved_usd += sum(raised.values()) - sum(self._open.values())
         self._open = raised
-
-
-def _count_within(amounts: NDArray[np.float64], usd: float) -> int:
-    """Return how many of the amounts, in order, can be paid from `usd`."""
-    return int(np.searchsorted(np.cumsum(amounts), usd, "right"))

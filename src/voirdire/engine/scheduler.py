@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from voirdire.engine.budget_cutoff import budget_cutoff
 from voirdire.engine.circuit_breaker import CircuitBreaker
 from voirdire.engine.dispatcher import ActiveStage
 from voirdire.engine.reservations import Reservations
@@ -156,7 +157,9 @@ class Scheduler:
         if self._ledger.budget_usd is None or now < self._cutoff_until:
             return
         waiting = np.concatenate([queue.waiting() for queue in self.queues])
-        self._cutoff = self._reservations.cutoff(waiting)
+        self._cutoff = budget_cutoff(
+            self._stage, waiting, self._reservations, self._ledger.left_usd
+        )
         self._cutoff_until = now + len(waiting) / _CUTOFF_ROWS_PER_S
 
     def _reserve(self, queue: RetryQueue, rows: list[int]) -> list[int]:
