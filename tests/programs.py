@@ -1,23 +1,31 @@
 """Starting other programs on loopback, and ending exactly those."""
 
 import os
+import random
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
 TOOLS = Path(os.environ.get("VOIRDIRE_TOOLS", Path.home() / ".cache" / "voirdire-tools"))
+_PORTS = range(20_000, 32_768)
+"""Ray's workers use lower ports, and the kernel gives higher ones to any socket that needs one."""
+_untried_ports = iter(random.SystemRandom().sample(_PORTS, len(_PORTS)))
 
 
 def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
+    """Ports that are free now, and that no program is given unless it asks for them by number."""
+    return list(islice(filter(_is_free, _untried_ports), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def answers(url):

@@ -57,11 +57,12 @@ def test_interrupted_then_killed_then_resumed_equals_unbroken(provider, tmp_path
         tmp_path / "unbroken",
     )
     simulator = provider(scenario.spec(api_key=SECRET))
-    sweep = write_sweep(scenario, tmp_path, simulator, {"api_key_env": "SIM_KEY", "rpm": 3000})
+    # At this pace the sweep would take three minutes, so it outlasts the checks on a busy machine.
+    sweep = write_sweep(scenario, tmp_path, simulator, {"api_key_env": "SIM_KEY", "rpm": 300})
     run = (VOIRDIRE, "run", sweep, "--out", out)
 
     with running(*run, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
-        wait_until(lambda: simulator.total("answered") > 400)
+        wait_until(lambda: simulator.total("answered") > 60)
         assert all(address.is_loopback for address in peers(family(process.pid)))
         second = command(*run[1:])
         assert (second.returncode, "another run" in second.stderr) == (1, True)
@@ -73,7 +74,7 @@ def test_interrupted_then_killed_then_resumed_equals_unbroken(provider, tmp_path
 
     before = simulator.total("answered")
     with running(*run) as process:
-        wait_until(lambda: simulator.total("answered") > before + 300)
+        wait_until(lambda: simulator.total("answered") > before + 60)
         started = family(process.pid)
         assert actors(process.pid, "WorkerActor")
         process.kill()

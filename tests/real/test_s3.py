@@ -80,9 +80,9 @@ def bucket(tmp_path_factory):
 def test_a_killed_sweep_resumes_in_a_bucket(bucket, provider, tmp_path):
     scenario, out = small_scenario(items=30), bucket("killed")
     simulator = provider(scenario.spec())
-    sweep = write_sweep(scenario, tmp_path, simulator, {"rpm": 600})
+    sweep = write_sweep(scenario, tmp_path, simulator, {"rpm": 150})
     with running(VOIRDIRE, "run", sweep, "--out", out, stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: simulator.total("answered") > 60)
+        wait_until(lambda: simulator.total("answered") > 20)
         with pytest.raises(StoreError, match="another run"):
             open_output(out).__enter__()
         process.kill()
