@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 from benchmarks.chaos import CANDIDATES, JUDGES, items_apart
 from benchmarks.harness import print_table
@@ -54,13 +55,20 @@ def crash(victim, at, latency_s, concurrency=8):
     return round(written_off_usd / _RESERVED_USD), concurrency + math.ceil(concurrency / latency_s)
 
 
-def stop_for_lack_of_money(kills=(), latencies_s=(0.05, 2), cap=600):
-    """Run two judges until a budget is spent. Return how many items apart they are, and when."""
+class Stop(NamedTuple):
+    items_apart: int
+    seconds: float
+    bill_usd: float
+    written_off_usd: float
+
+
+def stop_for_lack_of_money(kills=(), latencies_s=(0.05, 2), cap=600, concurrency=32):
+    """Run two judges until a budget of $1.50 is spent."""
     models = (SimulatedModel(latency_s=seconds) for seconds in latencies_s)
     judges = dict(zip(JUDGES, models, strict=True))
     scenario = replace(small_scenario(50, JUDGES, CANDIDATES), judges=judges)
     settings = {
-        "pool": {"max_concurrency": 32},
+        "pool": {"max_concurrency": concurrency},
         "model": THINKING_JUDGE | {"max_output_tokens": cap},
     }
     with fake_cluster(scenario, thinking=lambda now: 400) as cluster:
@@ -69,7 +77,8 @@ def stop_for_lack_of_money(kills=(), latencies_s=(0.05, 2), cap=600):
             pass
         assert report.run.state == "incomplete"
         assert max(1.4, cluster.provider.bill_usd) <= report.run.spent_usd + 1e-9 <= 1.5
-        return items_apart(cluster.out), cluster.clock.now
+        money = cluster.provider.bill_usd, report.run.written_off_usd
+        return Stop(items_apart(cluster.out), cluster.clock.now, *money)
 
 
 def sweep_seconds(budget, concurrency, latency_s, calls=1200, judges=("alder",)):
@@ -98,10 +107,12 @@ def _crash_rows():
 
 def _stopping_rows():
     for latencies_s, cap in ((0.05, 2), 600), ((2, 2), 600), ((0.05, 2), 4096):
-        _, end = stop_for_lack_of_money((), latencies_s, cap)
+        end = stop_for_lack_of_money((), latencies_s, cap).seconds
         times = [4 + (end - 4) * tenths / 10 for tenths in range(10)]
         most = [
-            max(stop_for_lack_of_money([(at, victim)], latencies_s, cap)[0] for at in times)
+            max(
+                stop_for_lack_of_money([(at, victim)], latencies_s, cap).items_apart for at in times
+            )
             for victim in ("worker", "command")
         ]
         yield " and ".join(map(str, latencies_s)), cap, *most

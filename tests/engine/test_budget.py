@@ -44,10 +44,20 @@ def test_a_provider_that_bills_past_the_cap_is_held_to_the_budget_on_every_run()
             assert 0.47 < cluster.provider.bill_usd < 0.51
 
 
+@pytest.mark.parametrize("kills", [[], [(9, "worker")], [(9, "command")]], ids=str)
+def test_a_fast_judge_and_a_slow_one_stop_at_the_same_item(kills):
+    stop = stop_for_lack_of_money(kills, concurrency=8)
+    assert stop.items_apart <= 1
+    assert (stop.written_off_usd > 0) == bool(kills)
+    assert stop.bill_usd > 1.3
+
+
 @pytest.mark.parametrize(
     ("kills", "cap"),
     [([], 600), ([(13, "worker")], 600), ([(13, "command")], 600), ([(8, "worker")], 4096)],
     ids=str,
 )
-def test_a_fast_judge_and_a_slow_one_stop_at_the_same_item(kills, cap):
-    assert stop_for_lack_of_money(kills, cap=cap)[0] <= 1
+def test_judges_with_many_calls_in_flight_stop_at_the_same_item(kills, cap):
+    stop = stop_for_lack_of_money(kills, cap=cap)
+    assert stop.items_apart <= 1
+    assert (stop.written_off_usd > 0) == bool(kills)
