@@ -21,7 +21,7 @@ def budget_cutoff(
     hold after a write-off. It moves on as calls turn out to cost less than their maximum.
     """
     rows = np.sort(waiting, kind="stable")
-    count = _count_within(reservations.amounts(rows), left_usd)
+    count = count_within(reservations.amounts(rows), left_usd)
     if count and len(stage.targets) > 1:
         count = max(
             _count_repeatable(rows[:count], reservations, left_usd),
@@ -35,7 +35,7 @@ def _count_repeatable(rows: Rows, reservations: Reservations, left_usd: float) -
     amounts = reservations.amounts(rows)
     # The last call that is repeated must still be able to reserve its maximum.
     kept_usd = reservations.mean_costs(reservations.open_rows()).sum() + amounts.max()
-    return _count_within(amounts + reservations.mean_costs(rows), left_usd - kept_usd)
+    return count_within(amounts + reservations.mean_costs(rows), left_usd - kept_usd)
 
 
 def _count_in_first_item(rows: Rows, in_flight: Rows, stage: Stage) -> int:
@@ -46,6 +46,6 @@ def _count_in_first_item(rows: Rows, in_flight: Rows, stage: Stage) -> int:
     return len(rows) if length < 0 else int(np.searchsorted(rows, first + length))
 
 
-def _count_within(amounts: NDArray[np.float64], usd: float) -> int:
+def count_within(amounts: NDArray[np.float64], usd: float) -> int:
     """Return how many of the amounts, in order, can be paid from `usd`."""
     return int(np.searchsorted(np.cumsum(amounts), usd, "right"))

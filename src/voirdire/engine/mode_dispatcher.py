@@ -7,6 +7,7 @@ import numpy as np
 
 from voirdire.engine.batch_dispatcher import BatchDispatch
 from voirdire.engine.batch_jobs import BatchJobs
+from voirdire.engine.budget_cutoff import count_within
 from voirdire.engine.dispatcher import ActiveStage, Dispatcher
 from voirdire.engine.stage import Rows
 
@@ -58,8 +59,7 @@ class ModeDispatcher:
     def _affordable(self, active: ActiveStage, rows: Rows) -> int:
         """How many of the rows the money that is left covers, in whole items."""
         costs = self._batches.max_cost_usd(active, rows)
-        left_usd = self._batches.storage.ledger.left_usd
-        count = int(np.searchsorted(np.cumsum(costs), left_usd, "right"))
+        count = count_within(costs, self._batches.storage.ledger.left_usd)
         items = active.calls.stage.rows["item"]
         while (
             0 < count < len(rows) and items[rows[count - 1]].as_py() == items[rows[count]].as_py()
