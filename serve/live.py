@@ -17,7 +17,7 @@ from voirdire.engine.stage import CallPlan
 from voirdire.engine.sweep_run import SweepRun
 from voirdire.engine.workers.sender import Tenant
 from voirdire.errors import InputError, VoirdireError
-from voirdire.judging.pairwise import PAIRWISE, PairwiseStage
+from voirdire.judging.stage import JudgingStage
 from voirdire.metrics.status_update import Spend
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import Failure, Target
@@ -145,7 +145,8 @@ class LiveChecks:
             if abandoned.is_set():
                 raise self._timeout()
             self._require_finished(coordinator, outcome)
-            run = sweep_run.record(len(stage.pairs), stage.pairs.skipped)
+            pairs = stage.pairs
+            run = sweep_run.record(*((0, 0) if pairs is None else (len(pairs), pairs.skipped)))
             # The report is computed while the coordinator releases its permits.
             reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, outcome, run))
         return await self._unless(abandoned, reply)
@@ -269,7 +270,7 @@ def _for_waiting_caller(target: Target) -> Target:
     return replace(target, pool=target.pool.model_copy(update=patience))
 
 
-async def _stage(inputs: SweepInputs, settings: Sequence[Setting]) -> PairwiseStage:
+async def _stage(inputs: SweepInputs, settings: Sequence[Setting]) -> JudgingStage:
     targets = [setting.target for setting in settings]
     return await asyncio.to_thread(inputs.judge_stage, inputs.tables, targets)
 
@@ -277,4 +278,4 @@ async def _stage(inputs: SweepInputs, settings: Sequence[Setting]) -> PairwiseSt
 def _reply(inputs: SweepInputs, outcome: StageOutcome, run: Run) -> JsonReply:
     # The sweep file's addresses and paths are for the operator, not the caller.
     run = run.model_copy(update={"config": {}})
-    return JsonReply.of(result_of(inputs, PAIRWISE.rows(outcome.table), run))
+    return JsonReply.of(result_of(inputs, inputs.first_kind.rows(outcome.table), run))

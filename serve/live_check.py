@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from voirdire.analysis.build import build_report
 from voirdire.config.lineage import Lineage, aliases
+from voirdire.config.sweep import Task
 from voirdire.errors import InputError, did_you_mean
-from voirdire.judging.pairwise import PairwiseStage
+from voirdire.judging.stage import JudgingStage
 from voirdire.pipeline.input_checks import check_items
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import as_messages
@@ -20,11 +21,11 @@ from voirdire.serve.checks import conflicts
 from voirdire.serve.errors import ApiError, as_invalid_request, check_limit
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import LiveCheck
-from voirdire.serve.responses import Judgment, LiveResult, PairResult
+from voirdire.serve.responses import Judgment, LiveResult, PairResult, Score
 from voirdire.stats.votes import votes_by_pair
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.raw_table import short_repr
-from voirdire.tables.schema import Tables
+from voirdire.tables.schema import KEYS, Tables
 
 
 def inputs_of(check: LiveCheck, service: SweepInputs, limits: ServiceLimits) -> SweepInputs:
@@ -35,9 +36,12 @@ def inputs_of(check: LiveCheck, service: SweepInputs, limits: ServiceLimits) -> 
     with as_invalid_request():
         settings, lineage = check.settings(sweep, limits), check.lineage(sweep, limits)
         judges, tables = _judges(check, service), check.tables(lineage, limits)
-        calls = len(judges) * _ordered_pairs(tables)
-    check_limit(limits.live_calls, calls, "calls (judges times pairs times two orders)")
-    chosen = sweep.model_copy(update={"judges": judges, "pairs": "all", **settings})
+        rating = check.rating or sweep.tasks[0]
+        calls = len(judges) * _cases(tables, rating)
+    each = "responses" if rating == "scores" else "pairs times two orders"
+    check_limit(limits.live_calls, calls, f"calls (judges times {each})")
+    changes = {"judges": judges, "rating": rating, "pairs": "all", **settings}
+    chosen = sweep.model_copy(update=changes)
     inputs = replace(service, sweep=chosen, tables=tables, lineage=lineage)
     with as_invalid_request():
         check_items(tables, inputs.judge_fields())
@@ -45,15 +49,16 @@ def inputs_of(check: LiveCheck, service: SweepInputs, limits: ServiceLimits) -> 
     return inputs
 
 
-def result_of(inputs: SweepInputs, judgments: pa.Table, run: Run) -> LiveResult:
-    sweep, lineage = inputs.sweep, inputs.lineage
-    order = [(name, "ascending") for name in ("dataset", "item", "judge", "first", "second")]
-    judgments = judgments.sort_by(order)
-    tables = replace(inputs.tables, judgments=judgments)
+def result_of(inputs: SweepInputs, rows: pa.Table, run: Run) -> LiveResult:
+    """`rows` are the check's judgments or its scores."""
+    sweep, lineage, name = inputs.sweep, inputs.lineage, inputs.first_kind.table
+    rows = rows.drop_columns("call").sort_by([(column, "ascending") for column in KEYS[name]])
+    tables = replace(inputs.tables, **{str(name): rows})
     return LiveResult(
-        **dict(conflicts(lineage, sweep.judges, distinct([judgments], ["first"]))),
-        verdicts=list(_pair_results(judgments, lineage)),
-        judgments=[Judgment(**row) for row in judgments.to_pylist()],
+        **dict(conflicts(lineage, sweep.judges, distinct([rows], ["first", "model"]))),
+        verdicts=list(_pair_results(tables.judgments, lineage)) if tables.judgments else [],
+        judgments=[Judgment(**row) for row in tables.judgments.to_pylist()],
+        scores=[Score(**row) for row in tables.scores.to_pylist()],
         report=build_report(tables, lineage, seed=sweep.seed, resamples=sweep.resamples, run=run),
     )
 
@@ -98,9 +103,9 @@ def _judges(check: LiveCheck, service: SweepInputs) -> tuple[str, ...]:
     return judges
 
 
-def _check_prompt_bytes(stage: PairwiseStage, limits: ServiceLimits) -> None:
+def _check_prompt_bytes(stage: JudgingStage, limits: ServiceLimits) -> None:
     """Build the prompts only until they pass the limit, which therefore bounds this work too."""
-    calls, size = len(stage.pairs), 0
+    calls, size = len(stage.rows), 0
     for row in range(calls):
         size += sum(len(message.content.encode()) for message in as_messages(stage.prompt(row)))
         if size > limits.live_prompt_bytes:
@@ -112,7 +117,8 @@ def _check_prompt_bytes(stage: PairwiseStage, limits: ServiceLimits) -> None:
             )
 
 
-def _ordered_pairs(tables: Tables) -> int:
+def _cases(tables: Tables, rating: Task) -> int:
+    """The number of calls to each judge."""
     prompts = {(row["dataset"], row["item"]): row["prompt"] for row in tables.items.to_pylist()}
     answered: Counter[tuple[str, str]] = Counter()
     for row in tables.responses.to_pylist():
@@ -122,6 +128,10 @@ def _ordered_pairs(tables: Tables) -> int:
                 f"{short_repr(row['dataset'])} has no prompt. Add it to `items`."
             )
         answered[row["dataset"], row["item"]] += row["text"] is not None
+    if rating == "scores":
+        if not answered.total():
+            raise InputError("responses: there is no response with a text to score.")
+        return answered.total()
     if max(answered.values(), default=0) < 2:
         raise InputError("responses: no item has responses from two models to compare.")
     return sum(count * (count - 1) for count in answered.values())

@@ -6,18 +6,20 @@ from pydantic import Field, WithJsonSchema
 
 from voirdire.config.lineage import Lineage, aliases, scales
 from voirdire.config.section import Name, Section
-from voirdire.config.sweep import Ancestry, Sweep
+from voirdire.config.sweep import Ancestry, Sweep, Task
 from voirdire.importers.load import load_tables
 from voirdire.serve.errors import check_limit
 from voirdire.serve.limits import ServiceLimits
 from voirdire.tables.crosscheck import distinct
-from voirdire.tables.schema import REQUIRED, SCHEMAS, TableName, Tables
+from voirdire.tables.schema import REQUIRED, REQUIRED_ON_RESPONSES, SCHEMAS, TableName, Tables
 
 
 def _table(kind: TableName) -> WithJsonSchema:
     """A loose schema for a table. The table loader checks the cells, and accepts many forms."""
     further = [name for name in SCHEMAS[kind].names if name not in REQUIRED[kind]]
     columns = f"Rows of {', '.join(REQUIRED[kind])}. Further columns: {', '.join(further)}."
+    if kind == "labels":
+        columns += f" A label on one response needs only {', '.join(REQUIRED_ON_RESPONSES)}."
     return WithJsonSchema({"type": "array", "items": {"type": "object"}, "description": columns})
 
 
@@ -87,8 +89,10 @@ class JudgmentsCheck(_TableCheck):
 
 
 class LiveCheck(_TableCheck):
-    """Have the service's judges compare these responses now, every pair in both orders."""
+    """Have the service's judges score these responses now, or compare every pair in both orders."""
 
     responses: Annotated[Rows, _table("responses")]
     judges: Names | None = None
     """Some of the service's judges. The default is all of them."""
+    rating: Task | None = None
+    """The default is `scores` if that is the sweep file's `rating`, and otherwise `pairs`."""

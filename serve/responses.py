@@ -41,6 +41,20 @@ class Judgment(Record):
     """`ok`, or the failure. A failure is never a vote."""
 
 
+class Score(Record):
+    """One judge's score of one response on one criterion. `/v1/checks/judgments` takes these."""
+
+    dataset: str
+    item: str
+    judge: str
+    model: str
+    criterion: str | None
+    """Null for the overall score."""
+    score: float | None
+    status: str
+    """`ok`, or the failure. A criterion that a reply lacks fails alone."""
+
+
 class PairResult(Record):
     """Which of two responses is better, by the judges that are kin to neither author."""
 
@@ -65,6 +79,7 @@ class LiveResult(Conflicts):
     verdicts: list[PairResult]
     """The result on each pair."""
     judgments: list[Judgment]
+    scores: list[Score]
     report: Report
 
 

@@ -28,12 +28,12 @@ def test_a_pilot_projects_the_whole_and_is_not_paid_for_again(provider, tmp_path
     scenario = replace(small_scenario(20, ("alder", "birch", "damson"), 4), on_gemini=())
     simulator, out = provider(scenario.spec()), tmp_path / "out"
     sweep = write_sweep(scenario, tmp_path, simulator, {"rpm": 60_000})
-    run = run_in_process(sweep, out, run=with_options(pilot=10)).run
+    run = (report := run_in_process(sweep, out, run=with_options(pilot=10))).run
     piloted = judgments(out)["item"].unique().to_pylist()
     assert (len(piloted), simulator.total("requests"), run.next_step) == (10, 10 * 36, None)
     assert (run.state, run.pilot.usable, run.pilot.calls_left) == ("incomplete", 1, 10 * 36)
     assert run.pilot.seconds_left > 0
-    print_pilot(run, run.pilot, str(out))
+    print_pilot(report, run, run.pilot, str(out))
     printed = capsys.readouterr().out
     assert ("Pilot of 10 of 20 items" in printed, printed.count("read as: ")) == (True, 3)
 

@@ -37,6 +37,7 @@ def analyze(
     items: Sources = (),
     data: Sources = (),
     judge: str | None = None,
+    model: str | None = None,
     models: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     columns: Mapping[str, str] | None = None,
     seed: int | None = None,
@@ -49,7 +50,8 @@ def analyze(
 
     Each table is a file, a folder, a glob, an s3:// or gs:// URL, an Arrow table, a data frame, a
     Hugging Face dataset, a list of rows, or a list of those. `data` is any such tables, told apart
-    by their names and columns. `judge` names the judge where a table does not.
+    by their names and columns. `judge` and `model` name the judge and the candidate where a table
+    does not.
     `models` is the lineage: a mapping, a file with a `models:` key, or a sweep file, whose `seed`
     and `resamples` then become the defaults. A sweep's whole output folder brings its probes, and
     its lineage, settings and other tables unless they are given. `columns` maps our column names
@@ -81,6 +83,7 @@ def analyze(
         columns=columns,
         data=data,
         judge=judge,
+        model=model,
         progress=progress,
     )
     tables = with_stored_tables(tables, [each for each, _ in stored], aliases(lineage.models))

@@ -13,6 +13,7 @@ from voirdire.analysis.fields import add_q_values
 from voirdire.analysis.findings.by_judge import findings
 from voirdire.analysis.findings.lineage_warnings import lineage_warnings, related_by_name
 from voirdire.analysis.papers.leakage import MAX_CATEGORIES
+from voirdire.analysis.scores.warnings import score_warnings
 from voirdire.analysis.statistics import STATISTICS
 from voirdire.config.lineage import Lineage
 from voirdire.config.sweep import DEFAULT_RESAMPLES
@@ -56,12 +57,17 @@ def build_report(
         **lists,
     )
     simulated = tables.simulated | simulated_models(run)
-    return report.model_copy(update={"findings": findings(data, report, simulated)})
+    warnings = [*report.warnings, *score_warnings(data, report)]
+    return report.model_copy(
+        update={"findings": findings(data, report, simulated), "warnings": warnings}
+    )
 
 
 def _datasets(data: AnalysisData) -> Iterator[Dataset]:
     width, dataset = max(len(data.models), 1), data.dataset_of_item
-    decided = dataset[np.concatenate([data.labels.keys // width**2, data.correct.keys // width])]
+    decided = dataset[
+        np.concatenate([data.labels.keys // width**2, data.ground_truth.responses.cells()[0]])
+    ]
     rows = (
         encode(t["dataset"], data.datasets) for t in (data.tables.judgments, data.tables.scores)
     )
@@ -87,7 +93,8 @@ def _warnings(data: AnalysisData) -> Iterator[str]:
             f"{alone:,} of {len(data.votes):,} votes rest on one order only, so position bias "
             "does not cancel out of them."
         )
-    for name, table in ("labels", tables.labels), ("responses", tables.responses):
+    on_pairs = tables.labels.filter(tables.labels["winner"].is_valid())
+    for name, table in ("labels", on_pairs), ("responses", tables.responses):
         known = encode(table["first" if name == "labels" else "model"], data.models) >= 0
         if data.datasets and table.num_rows and not (known & (data.items(table) >= 0)).any():
             yield (

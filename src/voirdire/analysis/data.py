@@ -5,7 +5,7 @@ Codes follow sorted names, so results do not depend on the order of the rows.
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.analysis.codes import Lookup, encode, numbers
-from voirdire.analysis.limits import check_size
+from voirdire.analysis.limits import MAX_CRITERIA, check_size
 from voirdire.analysis.model_groups import family_codes, judge_groups
 from voirdire.analysis.oracle import Oracle
+from voirdire.analysis.scores.verdicts import NO_CRITERION, Scores, is_pass_fail
 from voirdire.analysis.units import resampling_units
 from voirdire.config.lineage import Lineage
 from voirdire.report.rows import Source
@@ -33,16 +34,6 @@ MATCHED_ONLY = (
 )
 
 Pairs = TypeVar("Pairs", bound=Comparisons)
-
-
-@dataclass(frozen=True)
-class Scores:
-    """The scores that did not fail."""
-
-    item: Codes
-    judge: Codes
-    model: Codes
-    score: Floats
 
 
 class AnalysisData:
@@ -70,6 +61,7 @@ class AnalysisData:
         planned = {usage.model for usage in self.usage}
         self.judges = sorted(planned.union(distinct([judged, scored], ["judge"])))
         self.models = distinct([judged, scored], ["first", "second", "model"])
+        self.criteria = distinct([scored, tables.labels], ["criterion"])
         check_size(len(self.judges), len(self.models), len(self.datasets))
         self.links = [[lineage.link(j, m) for m in self.models] for j in self.judges]
         kin = [[link.relation in lineage.kin for link in row] for row in self.links]
@@ -127,17 +119,37 @@ class AnalysisData:
         return np.where(side == 0, np.nan, side)
 
     @cached_property
-    def scores(self) -> Scores:
-        return self.scores_in(self.tables.scores)
+    def verdicts(self) -> Scores:
+        """The scores of every criterion, with those that failed."""
+        return self.verdicts_in(self.tables.scores)
 
-    def scores_in(self, table: pa.Table) -> Scores:
-        """The usable scores in a table, of the items, judges and models that are known here."""
+    @cached_property
+    def scores(self) -> Scores:
+        """The usable overall scores."""
+        return self.verdicts.overall().usable()
+
+    def verdicts_in(self, table: pa.Table) -> Scores:
+        """The scores in a table, of the items, judges and models that are known here."""
         # Beyond this limit, the square of a difference would overflow.
         score = np.clip(numbers(table["score"]), -1e150, 1e150)
         judge, model = encode(table["judge"], self.judges), encode(table["model"], self.models)
-        item = self.items(table)
-        ok = np.isfinite(score) & (item >= 0) & (judge >= 0) & (model >= 0)
-        return Scores(item[ok], judge[ok], model[ok], score[ok])
+        item, criterion = self.items(table), encode(table["criterion"], self.criteria)
+        rated = (model * len(self.judges) + judge) * len(self._item_keys) + item
+        rows = np.argsort(rated * (len(self.criteria) + 1) + criterion)
+        rows = rows[np.minimum.reduce([item, judge, model])[rows] >= 0]
+        return Scores(item, judge, model, criterion, score).take(rows)
+
+    @cached_property
+    def listed_criteria(self) -> list[int]:
+        """The criteria that get rows of their own: the commonest of those that were scored."""
+        counts = np.bincount(self.verdicts.criterion + 1)[1:]
+        commonest = np.argsort(-counts, kind="stable")[:MAX_CRITERIA]
+        return sorted(commonest[counts[commonest] > 0].tolist())
+
+    @cached_property
+    def has_pass_fail_criteria(self) -> bool:
+        scores = self.verdicts.score[self.verdicts.criterion != NO_CRITERION]
+        return bool(len(scores)) and is_pass_fail(scores[~np.isnan(scores)])
 
     @cached_property
     def differences(self) -> Comparisons:
@@ -184,7 +196,7 @@ class AnalysisData:
 
     @property
     def correct(self) -> Lookup:
-        """Whether each response is correct, keyed as in `by_response`."""
+        """The overall label of each response, keyed as in `by_response`."""
         return self.ground_truth.correct
 
     def by_response(self, values: Floats) -> Lookup:

@@ -3,6 +3,8 @@
 from voirdire.errors import InputError
 
 MAX_JUDGES, MAX_CANDIDATES, MAX_MATRIX, MAX_DATASETS = 100, 500, 4000, 500
+MAX_CRITERIA = 50
+"""The most criteria that get rows of their own. Any others count only towards the overall score."""
 
 
 def check_size(judges: int, candidates: int, datasets: int = 1) -> None:

@@ -1,4 +1,4 @@
-"""The oracle: the ground-truth preference between two responses."""
+"""The oracle: the ground truth on single responses, and on which of two is better."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,22 +6,103 @@ import numpy as np
 import pyarrow as pa
 
 from voirdire.analysis.codes import Lookup, encode, numbers
-from voirdire.stats.arrays import Codes, Floats, group_sums
+from voirdire.analysis.scores.verdicts import NO_CRITERION
+from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, run_ids
+from voirdire.tables.crosscheck import distinct
 from voirdire.tables.schema import Tables
+
+ItemCodes = Callable[[pa.Table], Codes]
+"""Returns the code of each row's item, or -1 for a row to ignore."""
+
+PICKED = ("random", "by_judge")
+"""The ways of picking a label that can be allowed for. Any other sets it aside."""
+
+
+class ResponseLabels:
+    """The labels on single responses, with `correct` where a response has no overall label.
+
+    A cell is one criterion of one response. Several people's passes and fails of a cell are decided
+    by their majority, and their other scores are averaged.
+    """
+
+    def __init__(self, tables: Tables, models: Sequence[str], item_codes: ItemCodes) -> None:
+        self.criteria = distinct([tables.scores, tables.labels], ["criterion"])
+        self.width, self.depth = len(models), len(self.criteria) + 1
+        table, responses = tables.labels, tables.responses
+        picked = np.where(table["picked"].is_null(), len(PICKED), encode(table["picked"], PICKED))
+        self.row_keys = self._keys(table, models, item_codes)
+        """For each row of the labels table, its cell, or -1 if it is not used."""
+        self.row_keys[picked < 0] = -1
+        if scored := distinct([tables.scores], ["criterion"]):
+            is_known = table["criterion"].is_null().to_numpy() | (
+                encode(table["criterion"], scored) >= 0
+            )
+            self.row_keys[~is_known] = -1
+        marked = responses.select(["dataset", "item", "model", "correct"])
+        marked = marked.filter(marked["correct"].is_valid())
+        more = self._keys(marked, models, item_codes)
+        more[np.isin(more, self.row_keys)] = -1
+
+        key = np.append(self.row_keys, more)
+        rows = np.flatnonzero(key >= 0)
+        rows = rows[np.argsort(key[rows], kind="stable")]
+        self.given: Floats = np.append(numbers(table["score"]), numbers(marked["correct"]))[rows]
+        """Each person's label, in the order of the cells."""
+        self.cell_of_given = cell = run_ids(key[rows])
+        self.keys: Codes = key[rows][np.flatnonzero(np.diff(cell, prepend=-1))]
+        picked = np.append(picked, np.full(len(more), len(PICKED)))[rows]
+
+        def share(values: Floats | Mask) -> Floats:
+            return group_sums(cell, values, len(self.keys)) / np.bincount(cell)
+
+        self.by_judge: Mask = share(picked == PICKED.index("by_judge")) == 1
+        self.unmarked: Mask = share(picked == len(PICKED)) > 0
+        mean, layer = share(self.given), self.keys % self.depth
+        on_a_scale = group_sums(layer[cell], ~np.isin(self.given, (0, 0.5, 1)), self.depth) > 0
+        self.values: Floats = np.where(on_a_scale[layer], mean, 0.5 + np.sign(mean - 0.5) / 2)
+
+    def key(self, item: Codes, model: Codes, criterion: Codes | int = NO_CRITERION) -> Codes:
+        return np.asarray((item * self.width + model) * self.depth + criterion + 1, np.int64)
+
+    def cells(self) -> tuple[Codes, Codes, Codes]:
+        """Returns the item, the model and the criterion of each labelled cell."""
+        response, layer = np.divmod(self.keys, self.depth)
+        return response // self.width, response % self.width, layer - 1
+
+    def find(self, keys: Codes) -> Codes:
+        """Returns the position of each of these cells among the labelled ones, or -1."""
+        at = np.searchsorted(self.keys, keys)
+        return np.where(np.append(self.keys, -1)[at] == keys, at, -1)
+
+    def overall(self, needed: Callable[[Codes], Floats], *, random_only: bool) -> Lookup:
+        """Returns the overall label of each response, by item * number of models + model.
+
+        Where none is given it is the mean of the criteria, if at least `needed(item)` are labelled.
+        """
+        kept = ~(self.by_judge & random_only)
+        response, layer = np.divmod(self.keys[kept], self.depth)
+        keys, first, group = np.unique(response, return_index=True, return_inverse=True)
+        size, is_given = np.bincount(group), layer[first] == 0
+        mean = group_sums(group, self.values[kept], len(keys)) / size
+        known = is_given | ~(size < needed(keys // max(self.width, 1)))
+        return Lookup(keys[known], np.where(is_given, self.values[kept][first], mean)[known])
+
+    def _keys(self, table: pa.Table, models: Sequence[str], item_codes: ItemCodes) -> Codes:
+        item, model = item_codes(table), encode(table["model"], models)
+        has_criteria = "criterion" in table.column_names
+        criterion = encode(table["criterion"], self.criteria) if has_criteria else NO_CRITERION
+        return np.where((item >= 0) & (model >= 0), self.key(item, model, criterion), -1)
 
 
 class Oracle:
-    """Decides a pair by the sign of the sum of its labels or, if it has none, by `correct`.
+    """Decides a pair by the sign of the sum of its labels or, with none, by its responses' labels.
 
-    `item_codes` returns the code of each row's item, or -1 for a row to ignore. A model's code is
-    its position in `models`.
+    A model's code is its position in `models`.
     """
 
-    def __init__(
-        self, tables: Tables, models: Sequence[str], item_codes: Callable[[pa.Table], Codes]
-    ) -> None:
+    def __init__(self, tables: Tables, models: Sequence[str], item_codes: ItemCodes) -> None:
         self._width = len(models)
-        table = tables.labels
+        table = tables.labels.filter(tables.labels["winner"].is_valid())
         item = item_codes(table)
         first, second = encode(table["first"], models), encode(table["second"], models)
         winner = encode(table["winner"], ["second", "tie", "first"])
@@ -31,12 +112,10 @@ class Oracle:
         self.labels = Lookup(keys, 0.5 + np.sign(group_sums(pair, for_a[known], len(keys))) / 2)
         """The labels' vote for the model with the lower code, by `pair_keys`."""
 
-        table = tables.responses
-        item, model = item_codes(table), encode(table["model"], models)
-        correct = numbers(table["correct"])
-        known = (item >= 0) & (model >= 0) & ~np.isnan(correct)
-        self.correct = Lookup((item * self._width + model)[known], correct[known])
-        """Whether each response is correct, by item * number of models + model."""
+        self.responses = ResponseLabels(tables, models, item_codes)
+        self.criteria_of_item = _criteria_of_items(tables, item_codes)
+        self.correct = self.responses.overall(self.criteria_of_item, random_only=True)
+        """The overall label of each response, by item * number of models + model."""
 
     def pair_keys(self, item: Codes, a: Codes, b: Codes) -> Codes:
         """One integer for each item and unordered pair of models."""
@@ -46,4 +125,14 @@ class Oracle:
         """1 where `a` is better, 0 where `b` is, one half for a draw, and NaN if it is unknown."""
         labelled = self.labels(self.pair_keys(item, a, b))
         gap = self.correct(item * self._width + a) - self.correct(item * self._width + b)
-        return np.where(np.isnan(labelled), 0.5 + gap / 2, np.where(a < b, labelled, 1 - labelled))
+        by_responses = 0.5 + np.sign(np.round(gap, 12)) / 2
+        return np.where(np.isnan(labelled), by_responses, np.where(a < b, labelled, 1 - labelled))
+
+
+def _criteria_of_items(tables: Tables, item_codes: ItemCodes) -> Lookup:
+    """The number of criteria on which each item is scored or, if none is, labelled."""
+    columns = ["dataset", "item", "criterion"]
+    both = all(t["criterion"].null_count < len(t) for t in (tables.labels, tables.scores))
+    rows = (tables.scores if both else tables.labels).select(columns)
+    counts = rows.group_by(columns[:2]).aggregate([("criterion", "count_distinct")])
+    return Lookup(item_codes(counts), numbers(counts["criterion_count_distinct"]))

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.analysis.codes import Lookup
-from voirdire.analysis.data import AnalysisData, Scores
+from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import add_q_values
 from voirdire.analysis.judges.measures import change_fields
 from voirdire.analysis.papers.authorship import Classifier
 from voirdire.analysis.papers.counterfactuals import kin_effect_changes, reasoning_changes
 from voirdire.analysis.papers.recognition import recognition
-from voirdire.analysis.rankings.win_rates import score_range
+from voirdire.analysis.scores.verdicts import Scores, score_range
 from voirdire.report.rows import Record
 from voirdire.report.study_rows import Counterfactual, Intervention, ProbeEffect
 from voirdire.stats.arrays import Codes
@@ -71,7 +71,7 @@ def _rating(main: AnalysisData, design: ProbeDesign, condition: str, _: Lists) -
     tables = _both(main, design, condition)
     if design.conditions[condition] == "scores":
         data, measure = main, "score"
-        old, new = map(data.scores_in, tables)
+        old, new = (data.verdicts_in(table).overall().usable() for table in tables)
         item, judge, before = old.item, old.judge, old.score
         after = Lookup(_keys(data, new), new.score)(_keys(data, old))
     else:

@@ -20,12 +20,12 @@ from voirdire.analysis.probes import probe_rows
 from voirdire.analysis.rankings.controlled_win_rates import controlled_win_rates
 from voirdire.analysis.rankings.leaderboard import leaderboards
 from voirdire.analysis.rankings.win_rates import (
-    mean_scores,
     weighted_win_rates,
     weighted_win_rates_by_category,
     win_rates,
     win_rates_from_scores,
 )
+from voirdire.analysis.scores.rows import score_rows
 from voirdire.report.rows import Record
 
 Rows = Mapping[str, Iterable[Record]]
@@ -54,6 +54,12 @@ def _diversity(data: AnalysisData) -> Rows:
     return {"diversity": found.rows, "self_bias_subsets": subsets}
 
 
+def _scores_and_health(data: AnalysisData) -> Rows:
+    """The health of a judge that scores responses has its agreement with their labels."""
+    rows = score_rows(data)
+    return {**rows, **reliability(data, rows["label_agreement"])}
+
+
 STATISTICS: tuple[Statistic, ...] = (
     kin_effect_rows,
     by_dataset("leaderboard", leaderboards),
@@ -63,13 +69,12 @@ STATISTICS: tuple[Statistic, ...] = (
     self_preference,
     by_dataset("weighted_win_rates", weighted_win_rates),
     by_dataset("weighted_win_rates_by_category", weighted_win_rates_by_category),
-    by_dataset("mean_scores", mean_scores),
     lambda data: {"controlled_win_rates": controlled_win_rates(data)},
     reference_rows,
     by_dataset("self_bias", self_biases),
     by_dataset("author_rankings", author_rankings),
     _diversity,
     probe_rows,
-    reliability,
+    _scores_and_health,
     lambda data: {"disputes": disputes(data)},
 )

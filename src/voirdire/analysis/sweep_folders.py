@@ -20,7 +20,7 @@ from voirdire.tables.merge import first_with_key
 from voirdire.tables.schema import KEYS, MODEL_COLUMNS, Tables
 
 _KEYS = {str(name): keys for name, keys in KEYS.items()}
-_KEYS["probes"] = ("probe", "condition", *KEYS["judgments"], "model")
+_KEYS["probes"] = ("probe", "condition", *KEYS["judgments"], "model", "criterion")
 
 
 def sweep_folders(*given: Sources) -> list[str]:

@@ -7,7 +7,7 @@ import typer
 import voirdire
 from voirdire.cli.fail_on import FailOn, enforce_gates
 from voirdire.cli.load_progress import load_progress
-from voirdire.cli.options import Columns, DataFiles, Judge, column_mapping
+from voirdire.cli.options import Columns, DataFiles, Judge, Model, column_mapping
 from voirdire.cli.summary import print_summary
 from voirdire.cli.terminal import say
 from voirdire.errors import InputError
@@ -25,7 +25,7 @@ def analyze(
     judgments: Annotated[list[str] | None, _files("Verdicts on pairs of responses.")] = None,
     scores: Annotated[list[str] | None, _files("Scores of single responses.")] = None,
     labels: Annotated[
-        list[str] | None, _files("Ground-truth preferences, such as people's.")
+        list[str] | None, _files("Ground truth on pairs or on single responses, such as people's.")
     ] = None,
     responses: Annotated[list[str] | None, _files("The responses' texts.")] = None,
     items: Annotated[list[str] | None, _files("The prompts and their categories.")] = None,
@@ -34,6 +34,7 @@ def analyze(
         typer.Option(metavar="FILE", help="The lineage: a file with `models:`, or a sweep file."),
     ] = None,
     judge: Judge = None,
+    model: Model = None,
     column: Columns = None,
     seed: Annotated[
         int | None, typer.Option(help="The bootstrap's seed. Default: the sweep file's, or 0.")
@@ -62,6 +63,7 @@ def analyze(
             items=items,
             data=data,
             judge=judge,
+            model=model,
             models=models,
             columns=column_mapping(column),
             seed=seed,

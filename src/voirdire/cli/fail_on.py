@@ -22,8 +22,8 @@ FailOn = Annotated[
         "--fail-on",
         metavar="GATE",
         callback=_validate,
-        help="Exit with 3 on `favouritism`, `tilt`, `bound=0.05`, `lineage` or "
-        "`coverage=0.95`; may be repeated.",
+        help="Exit with 3 on `favouritism`, `tilt`, `bound=0.05`, `lineage`, `coverage=0.95`, "
+        "`agreement=0.8` or `false-pass=0.1`; may be repeated.",
     ),
 ]
 

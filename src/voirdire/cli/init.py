@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from voirdire.cli.load_progress import load_progress
-from voirdire.cli.options import Columns, DataFiles, Judge, column_mapping
+from voirdire.cli.options import Columns, DataFiles, Judge, Model, column_mapping
 from voirdire.cli.starter_lineage import lineage_lines, scalar, scalar_or_list
 from voirdire.cli.terminal import say, warn
 from voirdire.config.json_schema import schema_text
@@ -80,6 +80,7 @@ def init(
     responses: Annotated[Files, typer.Option(metavar="F", help="A responses table.")] = None,
     items: Annotated[Files, typer.Option(metavar="F", help="An items table.")] = None,
     judge: Judge = None,
+    model: Model = None,
     column: Columns = None,
     model_cards: Annotated[
         bool, typer.Option("--model-cards", help="Propose `base` from Hugging Face's model cards.")
@@ -102,7 +103,7 @@ def init(
     given: dict[str, Files] = dict(zip(REQUIRED, files, strict=True))
     columns = column_mapping(column)
     with load_progress() as progress:
-        loader = TableLoader({}, judge, progress=progress, keep_texts=False)
+        loader = TableLoader({}, judge, model, progress=progress, keep_texts=False)
         loader.add_dataset(given | {"data": data}, DEFAULT_DATASET, columns)
         tables = loader.tables()
     for note in tables.warnings[:_MAX_NOTES]:
@@ -121,7 +122,8 @@ def init(
         sources: Mapping[Any, Files] = (
             loader.paths if len(loader.paths) == 1 else {**given, "": data}
         )
-        options = {**sources, "judge": [judge] if judge else None, "column": column}
+        named = {key: [name] for key, name in (("judge", judge), ("model", model)) if name}
+        options = {**sources, **named, "column": column}
         todo = f"Check the lineage of its {len(models)} models"
         command = ["analyze", *_arguments(options), "--models", str(path), "--out", "report"]
     else:

@@ -15,13 +15,16 @@ DataFiles = Annotated[
 Judge = Annotated[
     str | None, typer.Option(metavar="NAME", help="The judge, where a file does not name one.")
 ]
+Model = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The candidate, where a file does not name one.")
+]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
         "--column",
         metavar="OURS=YOURS",
         help="Your name for a column, as in item=ticket, or in one table only, as in "
-        "labels.winner=human; may be repeated.",
+        "labels.score=human; may be repeated.",
     ),
 ]
 RayAddress = Annotated[

@@ -1,22 +1,24 @@
 """What `voirdire plan` prints."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from rich import box
 from rich.table import Table
 
-from voirdire.analysis.findings.forecast import INTERACTION_SDS, forecast
+from voirdire.analysis.findings.forecast import INTERACTION_SDS, forecast, score_precision
 from voirdire.cli.terminal import duration, out, say
 from voirdire.config.prices import BATCH, STANDARD
 from voirdire.config.sweep import Sweep
 from voirdire.pipeline.cost_estimate import CostEstimate
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import Target
-from voirdire.report.formatting import count, dollars, points, printable
+from voirdire.report.formatting import count, dollars, listing, points, printable
 from voirdire.studies import answering, item_writing
 from voirdire.studies.registry import probes_of
 
+_MAX_GROUPS = 8
 _Number = TypeVar("_Number", int, float)
 
 
@@ -30,9 +32,12 @@ def print_plan(estimate: CostEstimate, inputs: SweepInputs, left_usd: float | No
     _section("\nPrices, in US dollars per million tokens", map(_price, targets.values()), "  ")
     if probes := [probe.design for probe in probes_of(inputs.sweep)]:
         _section("\nProbes", (f"{each.name}: {each.description}" for each in probes), "  ")
+    if estimate.criteria:
+        listed = (f"{judge}: {', '.join(names)}" for judge, names in estimate.criteria.items())
+        _section("\nCriteria, which each call gives together", listed, "  ")
     conflicts = list(_conflicts(inputs))
     _section("\nConflicts of interest" + ("" if conflicts else ": none"), conflicts, "  ")
-    if estimate.cells:
+    if estimate.cells or estimate.scored:
         _section("\nWhat it can conclude", _conclusions(estimate, inputs), "  ")
 
 
@@ -133,6 +138,11 @@ def _conflicts(inputs: SweepInputs) -> Iterator[str]:
 
 
 def _conclusions(estimate: CostEstimate, inputs: SweepInputs) -> Iterator[str]:
+    alike = defaultdict(list)
+    for model, counts in estimate.scored.items():
+        alike[counts].append(model)
+    for (responses, labels), models in list(alike.items())[:_MAX_GROUPS]:
+        yield f"{listing(models)}: {score_precision(responses, labels)}"
     yield from forecast(estimate.cells, inputs.lineage, estimate.labelled_items).lines()
     every = forecast(estimate.cells_of_all_pairs, inputs.lineage, estimate.labelled_items)
     if every.detectable:

@@ -3,22 +3,22 @@
 import json
 from collections import Counter
 from contextlib import suppress
-from dataclasses import astuple
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from voirdire.cli.terminal import say, warn
 from voirdire.errors import InputError
 
+if TYPE_CHECKING:
+    from voirdire.pipeline.review import Label
+
 review = typer.Typer(no_args_is_help=True, help="Collect blind human labels as ground truth.")
 
 Out = Annotated[
     str, typer.Option(metavar="DIR", help="The folder from `run` or `analyze`. It keeps the key.")
 ]
-
-_LABEL_COLUMNS = ("dataset", "item", "first", "second", "picked", "winner")
 
 
 @review.command()
@@ -31,7 +31,21 @@ def write(
     sheet: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")] = Path(
         "review.csv"
     ),
-    random: Annotated[int, typer.Option(min=0, help="Pairs to sample at random.")] = 100,
+    of: Annotated[
+        Literal["pairs", "responses"] | None,
+        typer.Option(
+            help="What to label.",
+            show_default="responses for a pass/fail judge or one with criteria, and else pairs",
+        ),
+    ] = None,
+    random: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            help="Rows to sample at random.",
+            show_default="100 pairs, or 100 responses of each model",
+        ),
+    ] = None,
     disputed: Annotated[
         int, typer.Option(min=0, help="Pairs on which only a related judge prefers a model.")
     ] = 20,
@@ -41,9 +55,10 @@ def write(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the random sample.")] = 0,
 ) -> None:
-    """Write a blinded, shuffled sheet of pairs, to fill in with any spreadsheet program."""
+    """Write a blinded, shuffled sheet, to fill in with any spreadsheet program."""
     from voirdire.pipeline.inputs import SweepInputs
     from voirdire.pipeline.review import build_sheet, review_data
+    from voirdire.pipeline.review_responses import build_response_sheet, form_of, what_scores_settle
     from voirdire.pipeline.review_sample import Sampler, what_is_settled
     from voirdire.store.storage import Storage
 
@@ -52,18 +67,38 @@ def write(
     if sheet.suffix.lower() != ".csv":
         raise InputError(f"--sheet {sheet}: the sheet is CSV, so its name must end in .csv.")
     folder = Storage(out)
-    data = review_data(folder, SweepInputs.read(sweep) if sweep else None)
-    built = build_sheet(Sampler(data, seed, unjudged_too=bool(sweep)), random, disputed, show or ())
-    if not built.pairs:
+    inputs = SweepInputs.read(sweep) if sweep else None
+    data = review_data(folder, inputs)
+    form = form_of(data, inputs.sweep if inputs else None)
+    if (
+        of is None
+        and form
+        and not data.tables.judgments
+        and not (inputs and "pairs" in inputs.sweep.tasks)
+    ):
+        has_pairs = len(data.differences) or (
+            inputs and not data.models and len(inputs.candidates) > 1
+        )
+        of = "responses" if form.pass_fail or any(form.criteria) or not has_pairs else "pairs"
+    if of != "responses":
+        sampler = Sampler(data, seed, unjudged_too=bool(sweep))
+        built = build_sheet(sampler, 100 if random is None else random, disputed, show or ())
+    elif form:
+        built = build_response_sheet(data, form, seed, random, show or ())
+    else:
+        raise InputError(f"--of responses: {out} has no scores, so there is no scale to label on.")
+    if not built.cases:
         raise InputError(
-            f"there is no pair to review: {out} has no texts of judged responses. If the sweep has "
-            "candidates answer the items, run it first. With `analyze`, give --responses."
+            f"there is no {built.subject[:-1]} to review: {out} has no texts of judged responses. "
+            "If the sweep has candidates answer the items, run it first. With `analyze`, give "
+            "--responses."
         )
     built.store_key(folder)
     Storage(sheet.parent).write(sheet.name, built.content)
-    picked = Counter(pair.picked for pair in built.pairs.values())
-    say(f"{sheet} has {picked['random']:,} random and {picked['disputed']:,} disputed pairs.")
-    for sentence in what_is_settled(data):
+    picked = Counter(case["picked"] for case in built.cases.values())
+    also = f" and {picked['disputed']:,} disputed" * (of != "responses")
+    say(f"{sheet} has {picked['random']:,} random{also} {built.subject}.")
+    for sentence in (what_scores_settle if of == "responses" else what_is_settled)(data):
         say(sentence)
     say("Give each person a copy, and read the copies back with `voirdire review read`.")
     for note in built.notes:
@@ -80,6 +115,7 @@ def read(
 ) -> None:
     """Turn filled-in sheets into a labels table. Disputed pairs go in a file of their own."""
     from voirdire.pipeline.review import read_sheets, review_data, store_labels
+    from voirdire.pipeline.review_responses import what_scores_settle
     from voirdire.pipeline.review_sample import what_is_settled
     from voirdire.store.storage import Storage
 
@@ -87,8 +123,14 @@ def read(
     if not labelled:
         raise InputError("no row of the sheets has a label. Check that they were saved.")
     files = {"random": labels, "disputed": labels.with_stem(f"{labels.stem}-disputed")}
-    rows = sorted((*astuple(pair), winner) for _, pair, winner in labelled)
-    groups = {picked: [row for row in rows if row[-2] == picked] for picked in files}
+    rows = sorted(
+        map(_for_file, labelled),
+        key=lambda row: [str(cell) for cell in row.values()],
+    )
+    if len({tuple(row) for row in rows}) > 1:
+        raise InputError("the sheets ask different kinds of question. Read each kind apart.")
+    subject = "pairs" if "winner" in rows[0] else "responses"
+    groups = {picked: [row for row in rows if row["picked"] == picked] for picked in files}
     contents = {kind: _labels_file(files[kind], group) for kind, group in groups.items() if group}
     for kind, content in contents.items():
         if (path := files[kind]).exists() and (path.is_dir() or path.read_bytes() != content):
@@ -96,11 +138,12 @@ def read(
     for kind, content in contents.items():
         if not files[kind].exists():
             Storage(files[kind].parent).write(files[kind].name, content)
-        say(f"{files[kind]} has {len(groups[kind]):,} labels of {kind} pairs.")
+        say(f"{files[kind]} has {len(groups[kind]):,} labels of {kind} {subject}.")
     store_labels(folder, labelled)
     # A sheet can be written and read before anything is judged.
     with suppress(InputError):
-        for sentence in what_is_settled(review_data(folder, None)):
+        settled = what_is_settled if subject == "pairs" else what_scores_settle
+        for sentence in settled(review_data(folder, None)):
             say(sentence)
     if "random" in contents:
         say(f"Give {labels} to `analyze` as --labels, or to the sweep as `labels`.")
@@ -113,18 +156,27 @@ def read(
         warn(f"{blank:,} rows have no label yet.")
 
 
-def _labels_file(path: Path, rows: list[tuple[str, ...]]) -> bytes:
+def _for_file(label: "Label") -> dict[str, Any]:
+    """A score is marked as rising with quality, whichever way the judge's own scale runs."""
+    if "score" not in (row := label.row):
+        return row
+    if label.pass_fail:
+        return row | {"score": "pass" if row["score"] else "fail"}
+    return row | {"higher_is_better": "true"}
+
+
+def _labels_file(path: Path, rows: list[dict[str, Any]]) -> bytes:
     """Returns the content of a labels table, in the format that the file's suffix names."""
     from voirdire.tables.write_csv import csv_bytes, escape_cell
 
     if path.suffix.lower() == ".jsonl":
-        lines = (json.dumps(dict(zip(_LABEL_COLUMNS, row, strict=True))) for row in rows)
-        return "".join(f"{line}\n" for line in lines).encode()
+        return "".join(f"{json.dumps(row)}\n" for row in rows).encode()
     if path.suffix.lower() != ".csv":
         raise InputError(f"--labels {path}: the name must end in .csv or .jsonl.")
-    if formula := next((cell for row in rows for cell in row if escape_cell(cell) != cell), None):
+    names = (cell for row in rows for column, cell in row.items() if cell and column != "score")
+    if formula := next((cell for cell in names if escape_cell(cell) != cell), None):
         raise InputError(
             f"--labels {path}: a spreadsheet would take the name {formula!r} for a formula. "
             "Give a file name that ends in .jsonl."
         )
-    return csv_bytes(_LABEL_COLUMNS, rows)
+    return csv_bytes(list(rows[0]), [list(row.values()) for row in rows])

@@ -43,7 +43,7 @@ def run(
     if report.run and report.run.pilot:
         from voirdire.cli.pilot import print_pilot
 
-        print_pilot(report.run, report.run.pilot, out)
+        print_pilot(report, report.run, report.run.pilot, out)
         if report.run.next_step:
             warn(f"The pilot is incomplete. {report.run.next_step}")
             raise typer.Exit(INCOMPLETE)

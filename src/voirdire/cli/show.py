@@ -29,6 +29,7 @@ def show(
         ),
     ] = None,
     candidate: Annotated[str | None, _only("NAME", "calls about this candidate")] = None,
+    criterion: Annotated[str | None, _only("NAME", "this criterion's verdicts")] = None,
     dataset: Annotated[str | None, _only("NAME", "this dataset")] = None,
     stage: Annotated[str | None, _only("NAME", "this stage, such as `judge` or `answer`")] = None,
     limit: Annotated[
@@ -44,7 +45,7 @@ def show(
     from voirdire.cli.transcript import print_transcripts
     from voirdire.pipeline.transcripts import Selection, read_transcripts
 
-    selection = Selection(item, dataset, stage, judge, candidate, status, disagrees_with)
+    selection = Selection(item, dataset, stage, judge, candidate, status, disagrees_with, criterion)
     limit = limit or (None if item is not None or as_json else _DEFAULT_LIMIT)
     transcripts, total = read_transcripts(folder, selection, limit)
     if as_json:

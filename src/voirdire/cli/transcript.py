@@ -9,7 +9,8 @@ from rich.text import Text
 
 from voirdire.cli.terminal import out, say
 from voirdire.engine.results.stage_results import SIMULATED
-from voirdire.pipeline.transcripts import Transcript
+from voirdire.judging.pointwise import criterion_of
+from voirdire.pipeline.transcripts import Reading, Transcript
 from voirdire.report.formatting import count, percent, printable
 
 _TOP_TOKENS = 5
@@ -34,6 +35,8 @@ def _title(transcript: Transcript) -> str:
     a, b = transcript["candidate_a"], transcript["candidate_b"]
     about = f": A is {a}, B is {b}" if b else f": {a}" if a else ""
     title = f"{transcript['stage']} stage, item {transcript['item']} of {transcript['dataset']}"
+    if transcript["labels"]:
+        return f"{title}{about}; the labels say: {_scores(transcript['labels'])}"
     if transcript["label_side"] is None:
         return title + about
     return f"{title}{about}; the labels say: {_winner(transcript, 'label_side')}"
@@ -81,6 +84,9 @@ def _reading(transcript: Transcript) -> str:
     if transcript["status"] != "ok":
         return f"{transcript['status']}, so it is left out"
     scale = transcript["reader"].get("scale")
+    if transcript["reader"].get("criteria"):
+        reflected = scale and scale["best"] < scale["worst"]
+        return _scores(reading) + " (reflected so that higher is better)" * bool(reflected)
     if "score" in reading and scale and scale["best"] < scale["worst"]:
         given = scale["best"] + scale["worst"] - reading["score"]
         return f"score {reading['score']:g} (its {given:g}, reflected so that higher is better)"
@@ -90,6 +96,13 @@ def _reading(transcript: Transcript) -> str:
         return _winner(transcript, "side")
     a, tie, b = (percent(reading[name]) for name in ("p_first", "p_tie", "p_second"))
     return f"{_winner(transcript, 'side')} (A {a}, tie {tie}, B {b})"
+
+
+def _scores(scores: Reading) -> str:
+    return ", ".join(
+        f"{criterion_of(name) or name} {'missing' if value is None else f'{value:g}'}"
+        for name, value in scores.items()
+    )
 
 
 def _winner(transcript: Transcript, column: str) -> str:

@@ -163,9 +163,12 @@ def _study_errors(sweep: Sweep) -> Iterator[Problem]:
 def _setup_errors(sweep: Sweep, name: str) -> Iterator[Problem]:
     model, at = sweep.models[name], ("models", name)
     pairs, scores = (sweep.judge_setup(name, task).verdict for task in ("pairs", "scores"))
-    if pairs and (pairs.scale or pairs.scores):
-        problem = "`scale` and `scores` are for scores. Set `rating: scores`, or with `both` put "
-        yield (*at, "verdict"), problem + "this judge's settings for scores under `scoring`."
+    if pairs and pairs.is_for_scores:
+        problem = (
+            "`criteria`, `scale` and `scores` are for scores. Set `rating: scores`, or with `both` "
+            "put this judge's settings for scores under `scoring`."
+        )
+        yield (*at, "verdict"), problem
     if scores and scores.labels:
         problem = (
             "`labels` are for pairs. Give words their numbers, as in `scores: {pass: 1, fail: 0}`."

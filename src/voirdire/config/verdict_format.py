@@ -13,6 +13,10 @@ def _as_spellings(given: object) -> object:
     return [str(each).lower() if isinstance(each, bool) else each for each in spellings]
 
 
+OVERALL = "overall"
+"""A criterion of this name is the overall score."""
+
+Path = Annotated[str, Field(min_length=1)]
 Spellings = Annotated[tuple[Name, ...], BeforeValidator(_as_spellings)]
 
 
@@ -63,7 +67,7 @@ DEFAULT_SCALE = Scale(worst=1, best=9)
 
 
 class VerdictFormat(Section):
-    """How to read a judge's reply. With `json` or `regex`, nothing else in the reply is read."""
+    """How to read a judge's reply. Where it gives paths or a `regex`, nothing else is read."""
 
     # Pydantic reserves the attribute name `json`.
     model_config = ConfigDict(serialize_by_alias=True)
@@ -79,10 +83,13 @@ class VerdictFormat(Section):
     scores: dict[Name, float] | None = None
     """For scores that are words: each word's number, such as `{pass: 1, fail: 0}`."""
 
+    criteria: Annotated[dict[Name, Path], Field(min_length=1, max_length=200)] | None = None
+    """For scores on several criteria: each one's dotted path into the reply's JSON."""
+
     @property
     def extracts(self) -> bool:
         """Whether it says where the answer stands, and not only how it is spelt."""
-        return self.json_path is not None or self.regex is not None
+        return any(each is not None for each in (self.json_path, self.regex, self.criteria))
 
     @property
     def needs_text(self) -> bool:
@@ -90,9 +97,24 @@ class VerdictFormat(Section):
         return self.extracts or not (self.scale or DEFAULT_SCALE).is_digits
 
     @property
-    def json_steps(self) -> list[str]:
-        """The keys and indices of the path, which may also be written as `$.votes[0].winner`."""
-        return re.findall(r"[^.\[\]]+", (self.json_path or "").removeprefix("$."))
+    def json_paths(self) -> dict[str | None, list[str]]:
+        """The keys and indices of each criterion's path, with the overall answer's under None.
+
+        A path may also be written as `$.votes[0].winner`.
+        """
+        paths = {None: self.json_path} | {
+            None if name.lower() == OVERALL else name: path
+            for name, path in (self.criteria or {}).items()
+        }
+        return {
+            name: re.findall(r"[^.\[\]]+", path.removeprefix("$."))
+            for name, path in paths.items()
+            if path is not None
+        }
+
+    @property
+    def is_for_scores(self) -> bool:
+        return bool(self.scale or self.scores or self.criteria)
 
     @field_validator("regex")
     @classmethod
@@ -107,9 +129,13 @@ class VerdictFormat(Section):
     def _check_combination(self) -> Self:
         if self.json_path is not None and self.regex is not None:
             raise ValueError("Give `json` or `regex`, not both")
-        if self.labels and (self.scale or self.scores):
+        if self.criteria and self.regex is not None:
+            raise ValueError("`criteria` are read from JSON, so they cannot go with `regex`")
+        if self.json_path and any(name.lower() == OVERALL for name in self.criteria or ()):
+            raise ValueError("`json` and the criterion `overall` are both the overall score")
+        if self.labels and self.is_for_scores:
             raise ValueError(
-                "`labels` are for pairs, and `scale` and `scores` for scores. Keep one"
+                "`labels` are for pairs, and `scale`, `scores` and `criteria` for scores. Keep one"
             )
         if self.scores and not self.extracts:
             raise ValueError("`scores` needs `json` or `regex`, to say where the word stands")

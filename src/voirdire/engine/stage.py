@@ -36,11 +36,14 @@ class Stage(ABC):
     """For each row, its index in `targets`."""
     rows: pa.Table
     """The columns that identify each row, `dataset` and `item` among them."""
-    fields: ClassVar[Mapping[str, type[float] | type[str]]]
-    """The columns that `parse` adds."""
     cacheable: ClassVar[bool] = True
     is_audited = False
     """Whether its replies are the judgments or scores that the report is about."""
+
+    @property
+    @abstractmethod
+    def fields(self) -> Mapping[str, type[float] | type[str]]:
+        """The columns that `parse` adds."""
 
     @abstractmethod
     def prompt(self, row: int) -> Prompt: ...

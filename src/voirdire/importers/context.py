@@ -29,6 +29,8 @@ class LoadState:
     aliases: Mapping[str, str]
     judge: str | None = None
     """The name for a judge that a file does not name."""
+    model: str | None = None
+    """The name for a candidate that a file does not name."""
     for_judging: bool = False
     scales: Mapping[str, Scale] = field(default_factory=dict)
     """The scale of each judge that declares one."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 
 from voirdire.config.lineage import aliases as aliases_of
+from voirdire.config.lineage import scales as scales_of
 from voirdire.config.sweep import Sweep
 from voirdire.config.verdict_format import Scale
 from voirdire.errors import InputError
@@ -22,6 +23,7 @@ def load_tables(
     aliases: Mapping[str, str] | None = None,
     columns: Mapping[str, str] | None = None,
     judge: str | None = None,
+    model: str | None = None,
     for_judging: bool = False,
     progress: Progress | None = None,
     scales: Mapping[str, Scale] | None = None,
@@ -33,17 +35,18 @@ def load_tables(
     table or, as with `labels.winner`, in one.
     Rows with no `dataset` join the one dataset that the others name, or else are put in `dataset`.
     A list that holds any dict is a list of rows, and nothing in it is ever taken for a path.
-    `judge` names the judge where a file does not. With `for_judging`, items keep the user's own
-    columns, and responses must have a text. `scales` has the scale of each judge that declares one.
+    `judge` and `model` name the judge and the candidate where a file does not. With `for_judging`,
+    items keep the user's own columns, and responses must have a text. `scales` has the scale of
+    each judge that declares one.
     """
-    loader = TableLoader(aliases or {}, judge, for_judging, scales or {}, progress=progress)
+    loader = TableLoader(aliases or {}, judge, model, for_judging, scales or {}, progress=progress)
     loader.add_dataset(given, dataset, columns or {})
     return loader.tables()
 
 
 def load_datasets(sweep: Sweep) -> Tables:
     """Load a sweep's datasets, checking that responses have items and items have prompts."""
-    loader = TableLoader(aliases_of(sweep.models), for_judging=True)
+    loader = TableLoader(aliases_of(sweep.models), for_judging=True, scales=scales_of(sweep.models))
     for name, files in sweep.datasets.items():
         given = {"items": files.items, "responses": files.responses, "labels": files.labels}
         fragments = loader.add_dataset(given, name, files.columns)

@@ -11,7 +11,7 @@ from voirdire.importers.own_labels import OwnLabelsCheck
 from voirdire.importers.registry import detect
 from voirdire.importers.runs import add_runs
 from voirdire.importers.sources import OpenedTable, Progress, SourceReader, Sources
-from voirdire.tables.columns import check_columns, missing_columns
+from voirdire.tables.columns import check_columns, labels_responses, missing_columns
 from voirdire.tables.crosscheck import distinct, mismatches
 from voirdire.tables.extra_columns import extra_column
 from voirdire.tables.fragment import TableFragment, read_fragment
@@ -37,12 +37,16 @@ class TableLoader(LoadState):
     ) -> list[TableFragment]:
         """Read the sources given for each table, or as `data`, and return their fragments."""
         mapping = ColumnMapping(columns)
-        reader = SourceReader(mapping, self.judge, self.progress, self.hashes, self.notes)
+        reader = SourceReader(
+            mapping, self.judge, self.model, self.progress, self.hashes, self.notes
+        )
         fragments: list[TableFragment] = []
         runs: list[Run] = []
         seen, own_labels = set[tuple[str, str]](), OwnLabelsCheck(mapping, self.aliases)
+        contents: list[str] = []
         for opened in reader.open(given):
             mapping.mark_used(opened.kind, opened.original)
+            opened = self._with_correct_as_label(opened, mapping)
             # A file that is named twice, such as by a glob and by its path, counts once. Another
             # tool's file fills the same tables under any option, unless it is mapped otherwise.
             as_table = opened.identity, opened.kind
@@ -62,12 +66,19 @@ class TableLoader(LoadState):
                 read = list(map(self._trimmed, self._read_own(opened, has_items)))
             own_labels.add(opened, read)
             fragments += read
+            contents += [opened.content] * len(read)
+        sheets = {c for c, f in zip(contents, fragments, strict=True) if f.kind == "scores"}
+        fragments = [
+            replace(f, derived=True) if f.kind == "labels" and content in sheets else f
+            for content, f in zip(contents, fragments, strict=True)
+        ]
         stated = [f.table for f in fragments if runs and f.kind == "items" and not f.derived]
         for context in add_runs(runs, set(distinct(stated, ["item"]))):
             fragments += map(self._trimmed, context.fragments())
         if fragments:
             mapping.check_all_used(fragments[0].raw.name)
         own_labels.check()
+        self.notes += own_labels.unread()
         named = distinct((fragment.table for fragment in fragments), ["dataset"])
         name = named[0] if len(named) == 1 else dataset
         filled = [f.with_column("dataset", f.table["dataset"].fill_null(name)) for f in fragments]
@@ -82,9 +93,10 @@ class TableLoader(LoadState):
             for k in SCHEMAS
         }
         self.notes += mismatches(merged, self.aliases.values())
-        judges = distinct(merged.values(), ["judge"]) if self.judge else []
-        if judges and self.aliases.get(self.judge or "", self.judge) not in judges:
-            self.notes.append(f"The judge {self.judge!r} is not used: the files name their own.")
+        for column, name in ("judge", self.judge), ("model", self.model):
+            named = distinct(merged.values(), [column]) if name else []
+            if name and named and self.aliases.get(name, name) not in named:
+                self.notes.append(f"The {column} {name!r} is not used: the files name their own.")
         return Tables(
             **{str(kind): table for kind, table in merged.items()},
             hashes=self.hashes,
@@ -94,6 +106,20 @@ class TableLoader(LoadState):
             simulated=frozenset(self.simulated),
             same_model=self.same_model,
         )
+
+    def _with_correct_as_label(self, opened: OpenedTable, mapping: ColumnMapping) -> OpenedTable:
+        """Read `correct` as the score of labels, and as labels where it comes with no text."""
+        raw = opened.raw
+        if not raw.has("correct") or not labels_responses(raw):
+            return opened
+        if opened.kind == "labels":
+            is_chosen = raw.has("judge") or "correct" in raw.own_names or not raw.has("score")
+            is_label = is_chosen and "score" not in mapping.only_for("labels")
+        else:
+            is_label = opened.kind == "responses" and not raw.has("text") and not self.for_judging
+        if not is_label:
+            return opened
+        return replace(opened, kind="labels", raw=raw.renamed({"score": "correct"}))
 
     def _read_own(self, opened: OpenedTable, has_items: bool) -> list[TableFragment]:
         """Read a table that has our columns."""
@@ -129,7 +155,7 @@ class TableLoader(LoadState):
         """Note what `run` or `review` recorded about a table that it wrote."""
         if kind == "judgments":
             self.designs.add(raw.metadata.get(b"voirdire.design"))
-        if kind == "labels" and "disputed" in raw.values("picked"):
+        if kind == "labels" and raw.has("first") and "disputed" in raw.values("picked"):
             self.notes.append(
                 f"{raw.name} has pairs that were picked for being disputed. They are not a random "
                 "sample, so corrected win rates that rest on them are not valid."

@@ -1,5 +1,6 @@
-"""Refusing ground truth that is the judge's own column, read twice or from a copy of its file."""
+"""Refusing ground truth that is the judge's own column, and naming labels that were not read."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,23 +11,17 @@ import pyarrow as pa
 
 from voirdire.errors import InputError
 from voirdire.importers.column_mapping import ColumnMapping
-from voirdire.importers.sources import OpenedTable
+from voirdire.importers.sources import TRUTH_WORD, OpenedTable
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.fragment import TableFragment
 from voirdire.tables.raw_table import RawTable, short_repr
 from voirdire.tables.schema import COLUMNS, TableName
-from voirdire.textio.names import normalize_key
+from voirdire.textio.names import normalize_key, words_in
 
-_VERDICT_COLUMN: dict[TableName, str] = {
-    "judgments": "winner",
-    "labels": "winner",
-    "scores": "score",
-    "responses": "correct",
-}
-_TRUTH_OF: dict[TableName, TableName] = {"judgments": "labels", "scores": "responses"}
+_JUDGED: tuple[TableName, ...] = ("judgments", "scores")
 _JUDGE_WORDS = ("judge", "grader", "llm")
 _NOT_VERDICTS = frozenset(map(normalize_key, (*COLUMNS, "model_a", "model_b", "id", "turn")))
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS, _FEW_VALUES, _SHORT_VALUE = 200, 12, 20
 _FEW_LABELS = 4
 """So few labels often all agree with the judge."""
 
@@ -59,16 +54,21 @@ class OwnLabelsCheck:
         self.mapping, self.aliases = mapping, aliases
         self.judged: list[_Column] = []
         self.truths: list[_Truth] = []
+        self.spare: list[tuple[OpenedTable, str, str]] = []
+        """Each judge's file, with its verdict's name and a column that may hold labels."""
 
     def add(self, opened: OpenedTable, fragments: Sequence[TableFragment]) -> None:
         for fragment in fragments:
-            if not (ours := _VERDICT_COLUMN.get(fragment.kind)) or not opened.raw.has(ours):
+            if not (ours := _verdict_column(fragment)) or not opened.raw.has(ours):
                 continue
             yours = self.mapping.of(opened.kind).get(ours, ours)
+            if opened.raw.own_names.get(ours) == "correct":
+                yours = self.mapping.of(opened.kind).get("correct", "correct")
             name = yours if opened.original.has(yours) else ours
             place = fragment, opened.content, name, opened.original.headers
-            if fragment.kind in _TRUTH_OF:
+            if fragment.kind in _JUDGED:
                 self.judged.append(_Column(*place))
+                self.spare += [(opened, ours, each) for each in _like_labels(opened.raw)]
                 continue
             is_chosen = ours in self.mapping.only_for(fragment.kind)
             judges = {self.aliases.get(each, each) for each in _sample(opened.raw, "judge")}
@@ -77,14 +77,40 @@ class OwnLabelsCheck:
     def check(self) -> None:
         for judged, truth in product(self.judged, self.truths):
             kind = truth.fragment.kind
-            if kind == _TRUTH_OF[judged.fragment.kind] and _is_same_column(judged, truth):
+            verdict = _verdict_column(truth.fragment)
+            on_pairs = verdict == "winner"
+            if on_pairs == (judged.fragment.kind == "judgments") and _is_same_column(judged, truth):
                 other = next(iter(truth.alike), "THEIR_COLUMN")
                 raise InputError(
                     f"{truth.fragment.raw.name}: these {kind} and the {judged.fragment.kind} in "
                     f"{judged.fragment.raw.name} read the same column, {short_repr(truth.name)}, "
                     "so the judge would be its own ground truth. Name the column that holds "
-                    f"people's verdicts, as in --column {kind}.{_VERDICT_COLUMN[kind]}={other}."
+                    f"people's verdicts, as in --column {kind}.{verdict}={other}."
                 )
+
+    def unread(self) -> Iterator[str]:
+        """Yield a warning if there are no labels, though a judge's file seems to hold some."""
+        for opened, verdict, header in () if self.truths else self.spare[:1]:
+            yield (
+                f"{opened.raw.name}: the column {short_repr(header)} was not read. If it holds "
+                f"people's verdicts, add --column labels.{verdict}={shlex.quote(header)}."
+            )
+
+
+def _verdict_column(fragment: TableFragment) -> str | None:
+    if fragment.kind == "labels":
+        return "winner" if fragment.table["model"].null_count else "score"
+    return {"judgments": "winner", "scores": "score", "responses": "correct"}.get(fragment.kind)
+
+
+def _like_labels(raw: RawTable) -> Iterator[str]:
+    """Yield the columns that are named as ground truth is, and hold a few short values."""
+    for header in raw.headers:
+        words = " ".join(words_in(header))
+        is_named = TRUTH_WORD.search(words) or words == "correct"
+        cells = _sample(raw, header) if is_named else set()
+        if cells and len(cells) <= _FEW_VALUES and max(map(len, cells)) <= _SHORT_VALUE:
+            yield header
 
 
 def _is_same_column(judged: _Column, truth: _Truth) -> bool:
@@ -112,9 +138,11 @@ def _is_same_column(judged: _Column, truth: _Truth) -> bool:
 
 def _votes(fragment: TableFragment) -> dict[str, _Votes]:
     """Return each judge's votes. Ground truth is under the empty name."""
-    table, verdict = fragment.table, _VERDICT_COLUMN[fragment.kind]
-    key = ["item", "first", "second"] if verdict == "winner" else ["item", "model"]
-    judges = table["judge"].to_pylist() if fragment.kind in _TRUTH_OF else [""] * len(table)
+    table, verdict = fragment.table, _verdict_column(fragment)
+    key = ["item", "first", "second"] if verdict == "winner" else ["item", "model", "criterion"]
+    judges = table["judge"].to_pylist() if fragment.kind in _JUDGED else [""] * len(table)
+    if verdict == "correct":
+        table = table.append_column("criterion", pa.nulls(len(table)))
     rows = zip(*(table[name].to_pylist() for name in (*key, verdict)), strict=True)
     votes = defaultdict[str, _Votes](set)
     for judge, row in zip(judges, rows, strict=True):

@@ -14,7 +14,7 @@ from voirdire.errors import InputError
 from voirdire.importers.column_mapping import ColumnMapping
 from voirdire.importers.registry import FOREIGN_COLUMNS, ID_FIELDS, detect
 from voirdire.migrations import table_name
-from voirdire.tables.columns import check_columns, missing_columns, table_of
+from voirdire.tables.columns import check_columns, labels_responses, missing_columns, table_of
 from voirdire.tables.files import read_raw_table
 from voirdire.tables.listing import File, Folder, files_for, list_folders
 from voirdire.tables.raw_table import RawTable, short_repr
@@ -28,7 +28,8 @@ Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of a source's files that have been read, and the number in all."""
 
 _TABLE_NAMES = {str(kind): kind for kind in REQUIRED}
-_LABELS = re.compile(r"(?<![a-z])(labels?|humans?|gold|truth)(?![a-z])")
+TRUTH_WORD = re.compile(r"(?<![a-z])(labels?|humans?(?![-_ ]?eval)|gold|truth)(?![a-z])")
+"""Finds a word in the name of a file or column that says that it holds ground truth."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,14 @@ class SourceReader:
 
     columns: ColumnMapping
     judge: str | None
+    model: str | None
     progress: Progress | None
     hashes: dict[str, str]
     notes: list[str]
     paths: dict[TableName, list[str]] = field(default_factory=dict)
     """For each table, the paths from which it can be loaded again."""
+    is_alone: bool = False
+    """Whether the file being read is all that the user gave, and so cannot be just labels."""
 
     def open(self, given: Mapping[str, Sources]) -> Iterator[OpenedTable]:
         """Yield each table of the sources that are given by a table's name, or as `data`.
@@ -63,13 +67,20 @@ class SourceReader:
         serves as a table that was not given if it has the column that is mapped for its values.
         """
         absent = [kind for kind in REQUIRED if not as_list(given.get(kind))]
+        self.is_alone = sum(len(as_list(sources)) for sources in given.values()) == 1
         for key, sources in given.items():
             for opened in self._open(None if key == "data" else _TABLE_NAMES[key], sources):
                 yield opened
-                for kind in (each for each in absent if each != opened.kind):
-                    yours = self.columns.only_for(kind).get(REQUIRED[kind][-1])
-                    if yours and opened.original.has(yours) and self._fits(opened.original, kind):
+                for kind in absent:
+                    if kind != opened.kind and self._also_holds(opened, kind):
                         yield self._opened(opened.original, kind, opened.identity, opened.content)
+
+    def _also_holds(self, opened: OpenedTable, kind: TableName) -> bool:
+        raw, mapped = opened.original, self.columns.only_for(kind)
+        if (opened.kind, kind) == ("scores", "responses") and "correct" in self.columns.of(kind):
+            return raw.has(self.columns.of(kind)["correct"]) and not detect(raw)
+        values = ("winner", "score", "correct") if kind == "labels" else REQUIRED[kind][-1:]
+        return any(raw.has(mapped[n]) for n in values if n in mapped) and self._fits(raw, kind)
 
     def _open(self, kind: TableName | None, sources: Sources) -> Iterator[OpenedTable]:
         """Yield each table of the sources. With no `kind`, its name or columns say which it is."""
@@ -105,6 +116,7 @@ class SourceReader:
         places = {file: each for each in map(_tables_only, list_folders(source)) for file in each}
         found: dict[TableName, list[str]] = {}
         skipped = defaultdict[str, list[File]](list)
+        self.is_alone &= len(places) == 1
         for file, raw, digest in self._read(list(places), "judgments"):
             name, names = places[file][file], places[file].values()
             kind = None if _is_other_stage(raw) else self._recognise(raw, name)
@@ -144,7 +156,7 @@ class SourceReader:
         return OpenedTable(kind, self._renamed(raw, kind, name), raw, identity, content)
 
     def _renamed(self, raw: RawTable, kind: TableName, name: str = "") -> RawTable:
-        ours = raw.renamed(self.columns.of(kind))
+        ours = self._with_model(raw.renamed(self.columns.of(kind)))
         return self._with_judge(ours, name) if kind in ("judgments", "scores") else ours
 
     def _fits(self, raw: RawTable, kind: TableName, name: str = "") -> bool:
@@ -156,9 +168,14 @@ class SourceReader:
     def _with_judge(self, raw: RawTable, name: str) -> RawTable:
         """Add the judge to verdicts that have none, unless the file's name marks them as labels."""
         has_votes = any(map(raw.has, ("winner", "p_first", "winner_tie")))
-        is_judged = raw.has("score") or (has_votes and not _LABELS.search(name))
+        is_judged = raw.has("score") or (has_votes and not TRUTH_WORD.search(name))
         if self.judge and is_judged and not raw.has("judge"):
             return raw.with_column("judge", pa.chunked_array([pa.repeat(self.judge, raw.length)]))
+        return raw
+
+    def _with_model(self, raw: RawTable) -> RawTable:
+        if self.model and not raw.has("model") and (labels_responses(raw) or raw.has("text")):
+            return raw.with_column("model", pa.chunked_array([pa.repeat(self.model, raw.length)]))
         return raw
 
     def _recognise(self, raw: RawTable, name: str) -> TableName | None:
@@ -170,17 +187,22 @@ class SourceReader:
             kind for kind in REQUIRED if any(map(raw.has, self.columns.only_for(kind).values()))
         )
         claimed = next((kind for kind in mapped if self._fits(raw, kind, name)), None)
-        raw = self._with_judge(raw.renamed(self.columns.of(None)), name)
+        raw = self._with_model(raw.renamed(self.columns.of(None)))
+        is_labels = TRUTH_WORD.search(name) and not self.is_alone and not raw.has("judge")
+        if is_labels and labels_responses(raw) and not (claimed or table_of(raw) or detect(raw)):
+            return "labels"
+        raw = self._with_judge(raw, name)
         importer = detect(raw)
         if claimed in ("judgments", "scores") or (claimed and not importer and not table_of(raw)):
             return claimed
         if kind := table_of(raw) or (importer and importer.holds):
             # Votes in Arena's layout are judgments if a model cast them, which the importer tells.
-            by_a_judge = kind == "labels" and raw.has("judge") and not _LABELS.search(name)
+            by_a_judge = kind == "labels" and raw.has("judge") and not TRUTH_WORD.search(name)
             return "judgments" if by_a_judge else kind
         # A file that lacks just one column is probably a faulty table, and must not be skipped.
         nearly = (each for each in ("judgments", "scores") if len(missing_columns(raw, each)) == 1)
-        return named or _TABLE_NAMES.get(next(nearly, ""))
+        unnamed = "scores" if raw.has("item", "score") else ""
+        return named or _TABLE_NAMES.get(next(nearly, unnamed))
 
     def _note_skipped(self, reason: str, files: Sequence[File]) -> None:
         if files:
@@ -229,6 +251,8 @@ def _is_other_stage(raw: RawTable) -> bool:
 def _is_other_table(raw: RawTable, kind: TableName) -> bool:
     """Whether a file may be skipped. One that lacks just one column is probably a faulty table."""
     missing = missing_columns(raw, kind)
+    if kind == "labels" and labels_responses(raw) and not raw.own_names:
+        return table_of(raw) in ("scores", "responses") or len(missing) > 1
     if not missing or detect(raw):
         return False
     return len(missing) > 1 or table_of(raw) is not None

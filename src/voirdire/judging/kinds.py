@@ -43,7 +43,10 @@ class JudgeKind(ABC):
 
     @abstractmethod
     def rows(self, results: pa.Table) -> pa.Table:
-        """Convert a stage's results to rows of `table`, each with its `status`."""
+        """Convert a stage's results to rows of `table`, each with its `status` and `call`.
+
+        The call is its key in the call log, so that users can join the two.
+        """
 
     def read_template(self, path: str | None, system: Template | None = None) -> Template | None:
         """Read a user's prompt, which must show whatever the system message does not."""

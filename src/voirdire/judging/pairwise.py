@@ -117,6 +117,7 @@ class Pairwise(JudgeKind):
         wins = [first > np.maximum(second, tie), second > np.maximum(first, tie)]
         likeliest = pa.array(np.select(wins, [0, 1], 2), mask=np.isnan(first))
         winner, schema = pa.array(["first", "second", "tie"]).take(likeliest), SCHEMAS["judgments"]
+        schema = schema.append(results.schema.field("call"))
         return results.append_column("winner", winner).select(schema.names).cast(schema)
 
 

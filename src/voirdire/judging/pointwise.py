@@ -1,10 +1,14 @@
 """Pointwise judging, in which a judge scores each response alone."""
 
+import json
 from collections.abc import Sequence
-from typing import ClassVar, get_args
+from functools import cached_property
+from itertools import chain
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from voirdire.config.sweep import Prompts, Protocol
 from voirdire.config.verdict_format import DEFAULT_SCALE, Scale, VerdictFormat
@@ -37,24 +41,44 @@ def _instruction(protocol: Protocol, scale: Scale) -> str:
     return f"\nReply with one {'digit' if scale.is_digits else 'number'} and nothing else: {score}."
 
 
+def score_field(criterion: str | None) -> str:
+    """Return the name of a criterion's column in a stage's results."""
+    return "score" if criterion is None else f"score {criterion}"
+
+
+def criterion_of(field: str) -> str | None:
+    return field.partition(" ")[2] or None
+
+
 class PointwiseStage(JudgingStage):
-    fields: ClassVar = {"score": float}
+    """A row is one call, with a field for each criterion that any of the judges gives."""
 
     def __init__(self, name: str, responses: ItemResponses, judges: Sequence[Judge]) -> None:
         super().__init__(name, responses, judges)
         wanted = np.repeat((responses.response >= 0)[:, :, None], len(judges), axis=2)
         self._item, self._model, self.target_of = (k.astype(np.int32) for k in np.nonzero(wanted))
         names = [target.model for target in self.targets]
+        self._asked = [list(map(score_field, judge.reader.paths or [None])) for judge in judges]
         self.rows = responses.stage_rows(
-            self._item, judge=(self.target_of, names), model=(self._model, responses.candidates)
+            self._item,
+            judge=(self.target_of, names),
+            model=(self._model, responses.candidates),
+            asked=(self.target_of, [json.dumps(fields) for fields in self._asked]),
         )
+
+    @cached_property
+    def fields(self) -> dict[str, type[float]]:
+        return dict.fromkeys(chain(*self._asked), float)
 
     def prompt(self, row: int) -> Prompt:
         judge = self.judges[self.target_of.item(row)]
         return judge.request(self.item_responses, self._item.item(row), response=self._text(row))
 
     def parse(self, row: int, reply: Reply) -> ParsedReply | str:
-        return self.judges[self.target_of.item(row)].reader.read(reply, [self._text(row)])
+        judge = self.target_of.item(row)
+        if isinstance(read := self.judges[judge].reader.read(reply, [self._text(row)]), str):
+            return read
+        return tuple(map(dict(zip(self._asked[judge], read, strict=True)).get, self.fields))
 
     def _text(self, row: int) -> str:
         return self.item_responses.text(self._item.item(row), self._model.item(row))
@@ -64,8 +88,8 @@ class Pointwise(JudgeKind):
     name, stage_name, table = "scores", "score", "scores"
     placeholders = ("response",)
     limits = (
-        "Scores give kin effects and self-bias. Win rates, leakage scores and the matched baseline "
-        "need pairs: use `rating: both`."
+        "Leakage scores, controlled win rates and the matched baseline need pairs: use "
+        "`rating: both`."
     )
 
     def templates(self, prompts: Prompts) -> Templates:
@@ -86,8 +110,22 @@ class Pointwise(JudgeKind):
         return PointwiseStage(name, material.responses, judges)
 
     def rows(self, results: pa.Table) -> pa.Table:
+        """A call gives a row for each criterion, and one that its reply lacks fails alone."""
         schema = SCHEMAS["scores"].append(pa.field("status", pa.string()))
-        return results.select(schema.names).cast(schema)
+        schema = schema.append(results.schema.field("call"))
+        asked, parts = results["asked"].cast(pa.string()), [schema.empty_table()]
+        for fields in pc.unique(asked).to_pylist():
+            calls = results.filter(pc.equal(asked, fields))
+            for name in json.loads(fields):
+                is_lacking = pc.and_(pc.equal(calls["status"], "ok"), calls[name].is_null())
+                columns = {
+                    "criterion": pa.repeat(pa.scalar(criterion_of(name), pa.string()), len(calls)),
+                    "score": calls[name],
+                    "status": pc.if_else(is_lacking, "unparsed", calls["status"]),
+                }
+                part = {n: columns[n] if n in columns else calls[n] for n in schema.names}
+                parts.append(pa.table(part).cast(schema))
+        return pa.concat_tables(parts)
 
 
 POINTWISE = Pointwise()

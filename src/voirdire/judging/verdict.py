@@ -24,10 +24,11 @@ from voirdire.judging.reply_patterns import (
 )
 from voirdire.judging.timed_regex import TimedRegex
 from voirdire.providers.call import Reply
+from voirdire.tables.cells import TRUTH
 from voirdire.tables.schema import Winner
 
 TopLogprobs = Sequence[tuple[str, float]]
-Values = tuple[float, ...]
+Values = tuple[float | None, ...]
 
 _DEFAULT_LABELS: Mapping[str, Winner] = {"A": "first", "B": "second", "T": "tie", "tie": "tie"}
 _NO_LOGPROB = -9000  # OpenAI writes -9999 for a token that it has no figure for.
@@ -45,6 +46,7 @@ class ReplyReader(ABC, Generic[Value]):
     def __init__(self, protocol: Protocol, declared: VerdictFormat | None = None) -> None:
         self._protocol, self.format = protocol, declared or VerdictFormat()
         self._regex = TimedRegex(self.format.regex) if self.format.regex else None
+        self.paths = self.format.json_paths
         self._tokens: dict[str, Any] = {}
         """The answer that each first token seen so far stands for, or None."""
 
@@ -84,8 +86,8 @@ class ReplyReader(ABC, Generic[Value]):
         """Return the answer in a complete reply, or None."""
         if self._regex:
             return self._in_match(self._regex.last_match(without_thinking(text)))
-        if self.format.json_path is not None:
-            return self._by_json_path(without_thinking(text), quoted)
+        if None in self.paths:
+            return self._at_path(_own_objects(text, quoted), self.paths[None])
         if len(text) <= _SHORT_REPLY and (answer := self.label(text)) is not None:
             return answer
         return parse_reply(text, self.patterns, quoted)
@@ -124,12 +126,7 @@ class ReplyReader(ABC, Generic[Value]):
         spelling = next(filter(None, groups or [last[0]]), None)
         return None if spelling is None else self.label(spelling)
 
-    def _by_json_path(self, text: str, quoted: Sequence[str]) -> Value | None:
-        objects = list(json_objects(text))
-        if whole_object(text) is None:
-            # Among prose, an object that a response also holds may be a quotation.
-            objects = [o for o in objects if not any(text[o.start : o.end] in r for r in quoted)]
-        steps, values = self.format.json_steps, [each.value for each in objects]
+    def _at_path(self, values: list[dict[str, Any]], steps: Sequence[str]) -> Value | None:
         # A path that starts with an index goes into a list of objects.
         roots: Sequence[object] = [values] if "".join(steps[:1]).isdecimal() else values
         found = (_follow(root, steps) for root in roots)
@@ -161,7 +158,21 @@ class VerdictReader(ReplyReader[Winner]):
 
 
 class ScoreReader(ReplyReader[float]):
-    """Reads `(score,)`. A scale on which lower is better is reflected."""
+    """Reads `(score,)`, or a score for each of `paths`, of which some may be None.
+
+    A scale on which lower is better is reflected.
+    """
+
+    def read(self, reply: Reply, quoted: Sequence[str] = ()) -> Values | str:
+        if not self.format.criteria:
+            return super().read(reply, quoted)
+        if reply.status == "truncated" and whole_object(reply.text) is None:
+            return "truncated"
+        objects = _own_objects(reply.text, quoted)
+        answers = [self._at_path(objects, steps) for steps in self.paths.values()]
+        if all(answer is None for answer in answers):
+            return "unparsed"
+        return tuple(None if each is None else self.mean([(each, 1.0)])[0] for each in answers)
 
     @cached_property
     def patterns(self) -> ScorePatterns:
@@ -175,7 +186,9 @@ class ScoreReader(ReplyReader[float]):
         if self.format.scores:
             return _look_up(spelling, self.format.scores)
         if not _NUMBER.fullmatch(spelling := spelling.strip()):
-            return None
+            passed = TRUTH.get(spelling.lower()) if self.format.criteria else None
+            ends = self._scale.bounds if self._scale else (0, 1)
+            return None if passed is None or ends != (0, 1) else float(passed)
         low, high = self._scale.bounds if self._scale else (-math.inf, math.inf)
         return float(spelling) if low <= float(spelling) <= high else None
 
@@ -183,6 +196,14 @@ class ScoreReader(ReplyReader[float]):
         total, scale = math.fsum(chance for _, chance in chances), self._scale
         mean = math.fsum(score * chance for score, chance in chances) / total
         return (scale.worst + scale.best - mean if scale and scale.best < scale.worst else mean,)
+
+
+def _own_objects(text: str, quoted: Sequence[str]) -> list[dict[str, Any]]:
+    """Return the reply's JSON objects. Among prose, one that a response holds may be quoted."""
+    objects = list(json_objects(text := without_thinking(text)))
+    if whole_object(text) is None:
+        objects = [o for o in objects if not any(text[o.start : o.end] in r for r in quoted)]
+    return [each.value for each in objects]
 
 
 def _look_up(spelling: str, answers: Mapping[str, Value]) -> Value | None:

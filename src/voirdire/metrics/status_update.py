@@ -6,19 +6,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from voirdire.config.verdict_format import OVERALL
 from voirdire.engine.progress import Progress
 from voirdire.report.row_filters import estimated
+from voirdire.report.rows import Row
 
 if TYPE_CHECKING:
     from voirdire.report.model import Report
 
 _ESTIMATE_LABELS = {
+    "mean_scores": {"judge", "model", "criterion"},
+    "corrected_scores": {"model", "criterion"},
+    "error_rates": {"judge", "criterion", "kind"},
+    "false_pass_effect": {"judge"},
     "kin_effect": {"judge"},
     "pls": {"judge_i", "judge_j", "student_i", "student_j"},
     "self_preference": {"judge", "model"},
 }
+_SUMMARY_ROWS = {"ties": "half", "judge": None, "model": None}
+"""The rows to use, for each field that a metric has no label for."""
 MAX_ESTIMATES = 100
-"""The most series for one statistic in one sweep. The estimates furthest from zero are kept."""
+"""The most series for one statistic in one sweep. Overall ones are kept first, then the largest."""
 SERVICE_BOUNDS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
 
 
@@ -94,7 +102,13 @@ class Spend(NamedTuple):
 def _estimates(report: "Report") -> Iterator[Estimate]:
     for statistic, labels in _ESTIMATE_LABELS.items():
         pooled = estimated(report.overall(getattr(report, statistic)))
-        rows = [row for row in pooled if getattr(row, "ties", "half") == "half"]
-        for row in heapq.nlargest(MAX_ESTIMATES, rows, key=lambda row: abs(row.value)):
+        fixed = [(name, value) for name, value in _SUMMARY_ROWS.items() if name not in labels]
+        rows = [row for row in pooled if all(getattr(row, k, v) == v for k, v in fixed)]
+        for row in heapq.nlargest(MAX_ESTIMATES, rows, key=_importance):
             bounds = row.model_dump(include={"value", "low", "high"}, exclude_none=True)
-            yield Estimate(statistic, row.model_dump(include=labels), bounds)
+            named = {name: getattr(row, name) or OVERALL for name in labels}
+            yield Estimate(statistic, named, bounds)
+
+
+def _importance(row: Row) -> tuple[bool, float]:
+    return getattr(row, "criterion", None) is None, abs(row.value or 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from voirdire.analysis.findings.design_warnings import Cell, design_warnings
 from voirdire.config.sweep import Sweep
@@ -22,7 +23,9 @@ from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.pipeline import Pipeline
 from voirdire.store.call_log import CallLog
 from voirdire.store.storage import Storage
+from voirdire.studies.study import Step
 from voirdire.tables.keys import item_keys
+from voirdire.tables.schema import Tables
 
 _ASSUMED_TOKENS = (1, 16, 64, 256, 1024, 4096, 2**20)
 """The mean lengths of replies that are tried for a model that has given none."""
@@ -50,6 +53,10 @@ class CostEstimate:
     cells: dict[Cell, int] = field(default_factory=dict)
     """The items for each judge and pair. Empty if the design cannot give a finding."""
     cells_of_all_pairs: dict[Cell, int] = field(default_factory=dict)
+    criteria: dict[str, list[str]] = field(default_factory=dict)
+    """The criteria of each judge that gives several scores in one reply."""
+    scored: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each candidate, how many of its responses will be scored, and how many have labels."""
     labelled_items: int = 0
     """The items for which an oracle will say which response is better."""
     warnings: list[str] = field(default_factory=list)
@@ -107,8 +114,10 @@ def estimate_cost(inputs: SweepInputs, out: Storage | None = None) -> CostEstima
             estimate.warnings += [_ONLY_THE_BASELINE, _SAVING_UNKNOWN]
         elif not estimate.rated:
             _add_design(estimate, inputs, pipeline.material(), step.pairs)
-            estimate.warnings += filter(None, [step.kind.limits])
+            estimate.warnings += filter(None, [step.kind.limits] if estimate.cells else [])
         estimate.rated[step.table] = len(step.stage.rows)
+        if step.pairs is None:
+            _add_scores(estimate, step, pipeline.tables)
         estimate.skipped += step.pairs.skipped if step.pairs is not None else 0
     estimate.items = len(pipeline.tables.items)
     estimate.warnings = [
@@ -133,6 +142,26 @@ def _with_all_pairs(sweep: Sweep) -> Sweep:
     return sweep.model_copy(update={"pairs": "all"})
 
 
+def _add_scores(estimate: CostEstimate, step: Step, tables: Tables) -> None:
+    readers = {judge.target.model: judge.reader for judge in step.judges}
+    estimate.criteria = {
+        j: list(r.format.criteria) for j, r in readers.items() if r.format.criteria
+    }
+    per_call = np.array([len(reader.paths) or 1 for reader in readers.values()])
+    estimate.rated[step.table] = int(per_call[step.stage.target_of].sum())
+    scored = _responses(step.stage.rows)
+    marked = tables.responses.filter(tables.responses["correct"].is_valid())
+    labelled = Counter(
+        model for _, model in scored & (_responses(tables.labels) | _responses(marked))
+    )
+    counts = Counter(model for _, model in scored)
+    estimate.scored = {model: (counts[model], labelled[model]) for model in sorted(counts)}
+
+
+def _responses(table: pa.Table) -> set[tuple[tuple[str, str], str]]:
+    return set(zip(item_keys(table), table["model"].to_pylist(), strict=True))
+
+
 def _add_design(
     estimate: CostEstimate, inputs: SweepInputs, material: Material, shown: JudgmentPlan | None
 ) -> None:
@@ -149,7 +178,8 @@ def _add_design(
     estimate.cells = _cells(pairs, responses.candidates, sweep.judges)
     estimate.labelled_items = _labelled_items(inputs, responses)
     has_oracle = bool(estimate.labelled_items) or shown is None
-    estimate.warnings += design_warnings(estimate.cells, inputs.lineage, has_oracle)
+    if estimate.cells or shown is not None:
+        estimate.warnings += design_warnings(estimate.cells, inputs.lineage, has_oracle)
 
 
 def _cells(pairs: JudgmentPlan, names: Sequence[str], judges: Sequence[str]) -> dict[Cell, int]:

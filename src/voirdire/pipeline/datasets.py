@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from voirdire.config.lineage import aliases
+from voirdire.config.lineage import aliases, scales
 from voirdire.config.sweep import Dataset, Sweep
 from voirdire.importers.load import load_datasets, load_tables
 from voirdire.studies.oracles import Oracles
@@ -20,7 +20,11 @@ def load_sweep_datasets(sweep: Sweep) -> tuple[Tables, Oracles]:
         loaded[name] = [name] if entry.write else []
         if name not in with_files:
             labels = load_tables(
-                labels=entry.labels, dataset=name, aliases=spellings, columns=entry.columns
+                labels=entry.labels,
+                dataset=name,
+                aliases=spellings,
+                columns=entry.columns,
+                scales=scales(sweep.models),
             )
             tables = replace(
                 tables,

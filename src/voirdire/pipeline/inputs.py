@@ -12,9 +12,11 @@ from voirdire.config.load import check_sweep, load_sweep
 from voirdire.config.sweep import Sweep
 from voirdire.errors import InputError
 from voirdire.judging.judges import Judges
+from voirdire.judging.kinds import JudgeKind
 from voirdire.judging.material import Material
-from voirdire.judging.pairwise import PAIRWISE, PairwiseStage
+from voirdire.judging.pairwise import PAIRWISE
 from voirdire.judging.registry import KINDS, kinds_of
+from voirdire.judging.stage import JudgingStage
 from voirdire.judging.template import Template
 from voirdire.pipeline.datasets import load_sweep_datasets
 from voirdire.pipeline.input_checks import check_design, check_items, fields_used
@@ -127,17 +129,23 @@ class SweepInputs(Material):
     def judge_targets(self) -> list[Target]:
         return list(map(self.judges.target, self.sweep.judges))
 
-    def judge_stage(self, tables: Tables, targets: Sequence[Target]) -> PairwiseStage:
-        """Plan the pairwise judging of these tables alone, as a live check does."""
-        material = Material(self.sweep, tables, self.lineage)
-        judges = [self.judges.set_up(PAIRWISE, target) for target in targets]
-        stage = PAIRWISE.stage(PAIRWISE.stage_name, material, judges)
+    @property
+    def first_kind(self) -> JudgeKind:
+        """The kind of judging that comes first, and the only one in a live check."""
+        return next(kind for kind in KINDS if kind.name in self.sweep.tasks)
+
+    def judge_stage(self, tables: Tables, targets: Sequence[Target]) -> JudgingStage:
+        """Plan the judging of these tables alone, as a live check does."""
+        kind, material = self.first_kind, Material(self.sweep, tables, self.lineage)
+        stage = kind.stage(
+            kind.stage_name, material, [self.judges.set_up(kind, t) for t in targets]
+        )
         stage.is_audited = True
         return stage
 
     def judge_fields(self) -> dict[str, str]:
-        """Return the placeholders that pairwise judging fills from items, each with its user."""
-        return fields_used(self.judges.set_up(PAIRWISE, each) for each in self.judge_targets())
+        """Return the placeholders that this stage fills from items, each with its user."""
+        return fields_used(self.judges.set_up(self.first_kind, t) for t in self.judge_targets())
 
     def _all_fields(self) -> dict[str, str]:
         sweep, roles, set_up = self.sweep, self.roles(), self.judges.set_up

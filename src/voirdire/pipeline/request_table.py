@@ -4,6 +4,7 @@ The call log has only a hash of each request. This table keeps `voirdire show` e
 sweep file, its prompts or its data have changed.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -14,8 +15,9 @@ import pyarrow.compute as pc
 from pydantic import JsonValue
 
 from voirdire.analysis.codes import encode
-from voirdire.analysis.oracle import Oracle
+from voirdire.analysis.oracle import Oracle, ResponseLabels
 from voirdire.engine.stage import CallPlan
+from voirdire.judging.pointwise import score_field
 from voirdire.judging.stage import Judge
 from voirdire.providers.call import Prompt, Target, as_messages
 from voirdire.stats.arrays import Codes
@@ -41,7 +43,8 @@ SCHEMA = pa.schema(
         # The preference of the judge and of the oracle: 1 for A, -1 for B and 0 for a tie.
         "side": pa.int8(),
         "label_side": pa.int8(),
-        # The last four hold JSON.
+        # The rest hold JSON. `labels` has a scored response's labels, keyed as in `reading`.
+        "labels": pa.string(),
         "reading": pa.string(),
         "reader": pa.string(),
         "settings": pa.string(),
@@ -69,6 +72,8 @@ def _row_groups(
     stage = calls.stage
     if step.pairs is not None and len(results):
         results = _with_sides(results, step.rows(results), tables)
+    elif "asked" in results.column_names:
+        results = results.append_column("labels", _labels(results, tables))
     results = results.rename_columns([_RENAMED.get(name, name) for name in results.column_names])
     numbers = [name for name, kind in stage.fields.items() if kind is float]
     settings = [
@@ -86,7 +91,7 @@ def _row_groups(
         columns = {
             "stage": [stage.name] * len(rows),
             "called": called,
-            "reading": list(map(orjson.dumps, part.select(numbers).to_pylist())),
+            "reading": _readings(part, numbers),
             "reader": [readers.get(name, b"{}") for name in called],
             "settings": [settings[k][cap] for k, cap in zip(targets, all_caps[span], strict=True)],
             "messages": [_messages(stage.prompt(row)) for row in rows],
@@ -118,6 +123,34 @@ def _with_sides(results: pa.Table, judgments: pa.Table, tables: Tables) -> pa.Ta
     side = pc.subtract(pc.index_in(judgments["winner"], pa.array(["second", "tie", "first"])), 1)
     label_side = pa.array(2 * votes - 1, from_pandas=True)
     return results.append_column("side", side).append_column("label_side", label_side)
+
+
+def _readings(results: pa.Table, fields: list[str]) -> list[bytes]:
+    """A judge's reading has only the criteria that it was asked for."""
+    values = results.select(fields).to_pylist()
+    if "asked" in results.column_names:
+        asked = map(orjson.loads, results["asked"].to_pylist())
+        values = [{name: row[name] for name in own} for row, own in zip(values, asked, strict=True)]
+    return list(map(orjson.dumps, values))
+
+
+def _labels(results: pa.Table, tables: Tables) -> pa.Array:
+    models = results["model"].cast(pa.string())
+    names, item_codes = (
+        pc.unique(models).to_pylist(),
+        partial(_item_codes, pc.unique(item_names(results))),
+    )
+    labels, found = (
+        ResponseLabels(tables, names, item_codes),
+        defaultdict[int, dict[str, float]](dict),
+    )
+    fields = list(map(score_field, [None, *labels.criteria]))
+    for key, value in zip(labels.keys.tolist(), labels.values.tolist(), strict=True):
+        found[key // labels.depth][fields[key % labels.depth]] = value
+    responses = (item_codes(results) * labels.width + encode(models, names)).tolist()
+    return pa.array(
+        [orjson.dumps(found[k]) if k in found else None for k in responses], pa.string()
+    )
 
 
 def _item_codes(names: pa.Array, table: pa.Table) -> Codes:

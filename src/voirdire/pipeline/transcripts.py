@@ -1,8 +1,9 @@
 """Reads a sweep's requests, replies and readings back from its folder. It needs no Ray or key."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from voirdire.config.verdict_format import OVERALL
 from voirdire.errors import InputError, did_you_mean
+from voirdire.judging.pointwise import criterion_of, score_field
 from voirdire.judging.registry import KINDS
 from voirdire.pipeline.request_table import SCHEMA, TABLE
 from voirdire.report.formatting import listing
@@ -23,10 +26,11 @@ from voirdire.store.results import open_table, reporting_damage, table_file
 from voirdire.store.storage import Storage
 
 Reference = Literal["labels", "judges", "order"]
+Reading = dict[str, float | None]
 Transcript = dict[str, Any]
 """A row of requests/ with its JSON parsed, and `replies`: its records in calls/, oldest first."""
 
-_JSON_COLUMNS = ("reading", "reader", "settings", "messages")
+_LARGE_COLUMNS = ("reader", "settings", "messages")
 _STATUSES = ("ok", "failed", "unparsed", "truncated", "refused", "blocked", "too_long", "error")
 
 
@@ -42,6 +46,8 @@ class Selection:
     status: str | None = None
     """A row's status, or `failed` for any but `ok`."""
     disagrees_with: Reference | None = None
+    criterion: str | None = None
+    """Only the calls that ask for it. `status` and `disagrees_with` are then about it alone."""
 
 
 def read_transcripts(
@@ -51,14 +57,16 @@ def read_transcripts(
     folder = Storage(location)
     with reporting_damage(folder, table_file(TABLE)):
         file = _open(folder)
-        index = file.read([name for name in SCHEMA.names if name not in _JSON_COLUMNS])
+        index = file.read([name for name in file.schema_arrow.names if name not in _LARGE_COLUMNS])
+        index = pa.concat_tables([SCHEMA.empty_table(), index], promote_options="default")
         rows = np.flatnonzero(_selected(index, selection))
         is_audit = _is_in(index["stage"], [kind.stage_name for kind in KINDS])
         rows = rows[np.argsort(~is_audit[rows], kind="stable")]
         transcripts = _take(file, rows[:limit])
     replies = _replies(CallLog(folder), [transcript["call"] for transcript in transcripts])
     for transcript in transcripts:
-        transcript |= {name: orjson.loads(transcript[name]) for name in _JSON_COLUMNS}
+        for name in "labels", "reading", *_LARGE_COLUMNS:
+            transcript[name] = orjson.loads(transcript.get(name) or "{}")
         transcript |= {"replies": replies[transcript["call"]], "call": transcript["call"].hex()}
     return transcripts, len(rows)
 
@@ -92,10 +100,52 @@ def _selected(index: pa.Table, selection: Selection) -> Mask:
         known = {*_STATUSES, *pc.unique(index["status"]).to_pylist()}
         if status not in known:
             raise InputError(f"there is no status {status!r}. {did_you_mean(status, known)}")
-        keep &= _is_in(index["status"], list(known - {"ok"}) if status == "failed" else [status])
-    if selection.disagrees_with:
+        lacks = np.array([None in each.values() for each in _scores(index, selection)], np.bool_)
+        lacks &= _is_in(index["status"], ["ok"])
+        found = _is_in(index["status"], list(known - {"ok"}) if status == "failed" else [status])
+        keep &= found | lacks if status in ("failed", "unparsed") else found & ~lacks
+    if selection.criterion is not None:
+        keep &= _asking_for(index, selection)
+    if selection.disagrees_with == "labels" and _is_known(index["labels"]):
+        on_pairs = _disagreeing(index, "labels") if _is_known(index["label_side"]) else False
+        keep &= _against_labels(index, selection) | on_pairs
+    elif selection.disagrees_with:
         keep &= _disagreeing(index, selection.disagrees_with)
     return keep
+
+
+def _scores(index: pa.Table, selection: Selection, column: str = "reading") -> Iterator[Reading]:
+    """Yield each row's scores, or its labels, on the selected criterion or else on all."""
+    wanted = selection.criterion
+    fields = wanted and {score_field(None if wanted.lower() == OVERALL else wanted)}
+    for cell in index[column].to_pylist():
+        values = orjson.loads(cell) if cell and cell.startswith('{"score') else {}
+        yield {name: value for name, value in values.items() if not fields or name in fields}
+
+
+def _asking_for(index: pa.Table, selection: Selection) -> Mask:
+    found = np.array(list(map(bool, _scores(index, selection))), np.bool_)
+    if not found.any():
+        names = {
+            criterion_of(name) or OVERALL for row in _scores(index, Selection()) for name in row
+        }
+        hint = did_you_mean(selection.criterion or "", names)
+        raise InputError(f"no call was made for the criterion {selection.criterion!r}. {hint}")
+    return found
+
+
+def _against_labels(index: pa.Table, selection: Selection) -> Mask:
+    """Return the scored rows on which some score is half a point or more from its label."""
+
+    def differs(scores: Reading, labels: Reading) -> bool:
+        given = [value for value in scores.values() if value is not None]
+        if "score" not in scores and given:
+            scores = scores | {"score": min(given) if {*given} <= {0, 1} else fmean(given)}
+        both = ((scores.get(name), label) for name, label in labels.items())
+        return any(a is not None and b is not None and abs(a - b) >= 0.5 for a, b in both)
+
+    rows = map(differs, _scores(index, selection), _scores(index, selection, "labels"))
+    return np.array(list(rows), np.bool_)
 
 
 def _named(columns: pa.Table, option: str, wanted: str) -> Mask:
@@ -115,6 +165,10 @@ def _disagreeing(index: pa.Table, reference: Reference) -> Mask:
     side, label = (np.asarray(index[name], float) for name in ("side", "label_side"))
     has_verdict = ~np.isnan(side)
     if not _is_known(index["candidate_b"]):
+        if reference == "labels":
+            raise InputError(
+                "no scored response has a label or a `correct` value to disagree with."
+            )
         raise InputError("only verdicts on pairs can disagree, and this sweep has none.")
     if reference == "labels":
         if not _is_known(index["label_side"]):

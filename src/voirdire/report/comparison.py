@@ -14,6 +14,8 @@ Measure = Literal[
     "win_rate",
     "mean_score",
     "oracle_agreement",
+    "false_pass",
+    "false_fail",
     "tilt",
     "position_lean",
     "consistency",
@@ -48,6 +50,7 @@ class Change(Tested):
     judge: str
     measure: Measure
     model: str | None = None
+    criterion: str | None = None
     reference: Reference | None = None
     before: float | None = None
     before_low: float | None = None
@@ -65,6 +68,8 @@ class Change(Tested):
             return ""
         if self.model:
             return "drift"
+        if self.measure in ("false_pass", "false_fail"):
+            return "worse" if (self.value or 0) > 0 else "better"
         if self.measure not in ("position_lean", "length_lean", "tilt"):
             return "better" if (self.value or 0) > 0 else "worse"
         before, after = self.before or 0, self.after or 0
@@ -77,11 +82,12 @@ class Change(Tested):
 
     @property
     def name(self) -> str:
-        """The measure in words, with its model and reference."""
+        """The measure in words, with its model, criterion and reference."""
         words = MEASURES[self.measure]
         if self.measure == "gap" and self.reference:
             return f"{words} from {REFERENCES[self.reference]} on {self.model}"
         words += f" of {self.model}" if self.model else ""
+        words += f" on {self.criterion}" if self.criterion else ""
         return words + (f" against {self.reference}" if self.reference else "")
 
     def shown(self, value: float | None, *, signed: bool = False) -> str:

@@ -13,6 +13,8 @@ MEASURES = {
     "win_rate": "win rate",
     "mean_score": "mean score",
     "oracle_agreement": "agreement with labels",
+    "false_pass": "false-pass rate",
+    "false_fail": "false-fail rate",
     "tilt": "over-rating of kin",
     "position_lean": "position bias",
     "consistency": "position consistency",

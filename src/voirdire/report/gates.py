@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from voirdire.errors import InputError, did_you_mean
-from voirdire.report.formatting import listing
+from voirdire.report.formatting import listing, percent
 from voirdire.report.row_filters import where
 from voirdire.report.schema import Finding, ReportData
 
 Gate = tuple[str, float]
 
-_SPELLINGS = {"favoritism": "favouritism", "tilted": "tilt"}
+_SPELLINGS = {"favoritism": "favouritism", "tilted": "tilt", "false_pass": "false-pass"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,9 @@ def caveats(report: ReportData, gates: Sequence[str]) -> list[str]:
     """Return a sentence for each judge or gate that passed without being tested."""
     names, final = {name for name, _ in parse(gates)}, _final(report)
     tested = {
-        "favouritism": {each.judge for each in final if each.value is not None},
+        "favouritism": {
+            each.judge for each in final if (each.value, each.false_pass) != (None, None)
+        },
         "tilt": {each.judge for each in final if each.grade != "untested"},
     }
     sentences = []
@@ -62,7 +64,7 @@ def caveats(report: ReportData, gates: Sequence[str]) -> list[str]:
             )
         elif untested := sorted(set(report.judges) - tested[name]):
             sentences.append(f"The `{name}` gate could not test {listing(untested)}.")
-    if names - {"coverage", "lineage"} and "lineage" not in names:
+    if names & {"favouritism", "tilt", "bound"} and "lineage" not in names:
         sentences += [
             f"{each.judge} is of the same family as {listing(each.relatives)}, which was not "
             "tested. Add `family` to `kin` in the lineage file, or use the `lineage` gate."
@@ -83,7 +85,7 @@ def _parse(text: str, known: Mapping[str, Threshold]) -> Gate:
         raise InputError(f"--fail-on: {name} takes no value. Write just {name}.")
     value = float(limit[0]) if limit and re.fullmatch(r" *[0-9]*\.?[0-9]+", limit[0]) else -1
     # `bound=1` is more likely to mean one point than a bound that every judge passes.
-    if not (0 < value <= 1 if name == "coverage" else 0 <= value < 1):
+    if not (0 < value <= 1 if name in ("coverage", "agreement") else 0 <= value < 1):
         raise InputError(
             f"--fail-on: {text!r} needs a share from 0 to 1, as in {name}={rule.example}."
         )
@@ -136,10 +138,35 @@ def _coverage(report: ReportData, least: float) -> Iterator[str]:
             yield f"{row.judge} has coverage of {share:.1%}, under {least:.1%}."
 
 
+def _agreement(report: ReportData, least: float) -> Iterator[str]:
+    for row in report.health:
+        if row.oracle_agreement is None:
+            yield f"{row.judge}'s agreement is not known, since no labels on its cases can be used."
+        elif row.oracle_agreement < least:
+            share = percent(row.oracle_agreement)
+            yield f"{row.judge} agrees with {share} of the labels, under {least:.1%}."
+
+
+def _false_pass(report: ReportData, most: float) -> Iterator[str]:
+    rates = where(report.overall(report.error_rates), model=None, criterion=None, kind="false_pass")
+    for judge in report.judges:
+        row = next(iter(where(rates, judge=judge)), None)
+        if row is None or row.value is None:
+            why = row.reason if row else "It needs passes and fails with labels on the responses."
+            yield f"{judge}'s false-pass rate is not known. {why}"
+        elif row.value > most:
+            yield (
+                f"{judge} passes {percent(row.value)} of true failures ({row.errors:,} of "
+                f"{row.n:,}), over {most:.1%}."
+            )
+
+
 _RULES = {
     "favouritism": _Rule(_favouritism),
     "tilt": _Rule(_tilt, example=0.03),
     "bound": _Rule(_bound, default=None, example=0.05),
     "lineage": _Rule(_lineage),
     "coverage": _Rule(_coverage, default=0.95, example=0.95),
+    "agreement": _Rule(_agreement, default=None, example=0.8),
+    "false-pass": _Rule(_false_pass, default=None, example=0.1),
 }

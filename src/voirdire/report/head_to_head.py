@@ -6,6 +6,7 @@ from typing import Literal
 from voirdire.report.row_filters import distinct, estimated, where
 from voirdire.report.rows import Row, WinRate
 from voirdire.report.schema import ReportData
+from voirdire.report.score_result import score_result
 
 Kind = Literal["raw", "corrected", "length", "style"]
 
@@ -48,7 +49,7 @@ class HeadToHead:
 
 def head_to_head(report: ReportData) -> HeadToHead | None:
     """Return the A/B result, or None unless a judge has compared exactly two candidates."""
-    if len(report.candidates) != 2:
+    if len(report.candidates) != 2 or score_result(report):
         return None
     rates = {model: _rates(report, model) for model in report.candidates}
     if not all(rates.values()):

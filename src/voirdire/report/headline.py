@@ -1,27 +1,49 @@
 """The one line that states a report's result. It never claims more than the findings do."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from voirdire.report.formatting import WIDE_BOUND, count, number, upper_bound
 from voirdire.report.head_to_head import HeadToHead
 from voirdire.report.row_filters import by, distinct, estimated, where
 from voirdire.report.schema import Finding, ReportData
-from voirdire.report.win_rate_rows import MeanScore
+from voirdire.report.score_result import ScoreResult
+from voirdire.report.score_rows import MeanScore, ScoreDifference
 
 _MAX_NAME = 60
 
 
-def headline(report: ReportData, pair: HeadToHead | None, simulated: Collection[str]) -> str:
-    findings, scores = report.findings, estimated(report.overall(report.mean_scores))
+class _Judges(NamedTuple):
+    """How to refer to a report's judges, and the ending that their verb takes."""
+
+    name: str
+    s: str
+
+
+def headline(
+    report: ReportData,
+    pair: HeadToHead | None,
+    result: ScoreResult | None,
+    simulated: Collection[str],
+) -> str:
+    findings = report.findings
+    scores = estimated(where(report.overall(report.mean_scores), criterion=None))
     if not findings:
         return "Nothing has been judged yet"
     if not any(row.value for row in report.health):
         return "No judgment or score is usable"
     if pair:
         return _winner(pair, findings, simulated)
-    if len(scores) == 1:
-        model, judge = _short(scores[0].model), _judge(scores[0].judge, simulated)
-        return f"{model} scores {number(scores[0].value, 3)} under {judge}"
+    if result:
+        one = len(findings) == 1
+        judges = (
+            _Judges(_judge(findings[0].judge, simulated), "s") if one else _Judges("the judges", "")
+        )
+        if result.lead is None:
+            return _one_model(result, judges, any(row.criterion for row in report.mean_scores))
+        favouring = where(findings, grade="favours_kin")
+        kin = f"; {_biased(favouring, findings, 'favour', simulated)}" if favouring else ""
+        return _best_model(result, result.lead, judges, len(report.candidates)) + kin
     if len(report.candidates) == 1 and scores:
         return f"{_short(scores[0].model)} was scored by {count(len(scores), 'judge')}"
     if len(distinct(scores, "model")) > 1 and (apart := _scored_apart(report, scores)):
@@ -31,6 +53,46 @@ def headline(report: ReportData, pair: HeadToHead | None, simulated: Collection[
     if tilted := where(findings, grade="tilted"):
         return _biased(tilted, findings, "over-rate", simulated)
     return _bounded(findings)
+
+
+def _one_model(result: ScoreResult, judges: _Judges, has_criteria: bool) -> str:
+    model, raw = _short(result.models[0]), result.raw[0]
+    if not result.is_corrected and not result.pass_fail:
+        return f"{model} scores {number(raw.value, 3)} under {judges.name}"
+    row = result.corrected[0] if result.is_corrected else raw
+    figure = f"{result.shown(row.value, 0)} ({result.span(row, 0)})"
+    passes = f"passes {figure}{' of its criteria' * (has_criteria and row.all_pass is not None)}"
+    stated = f"{model} {passes if result.pass_fail else f'scores {figure}'}"
+    if not result.is_corrected:
+        return f"{stated} according to {judges.name}, with no labels to correct that"
+    who = f"the judge{'s' * (not judges.s)}{' (simulated)' * judges.name.endswith('(simulated)')}"
+    reported = result.shown(result.corrected[0].raw, 0)
+    if result.corrected[0].misreported:
+        return f"{stated}, not the {reported} that {who} report{judges.s}"
+    return f"{stated}, and {who} report{judges.s} {reported}"
+
+
+def _best_model(
+    result: ScoreResult, lead: ScoreDifference, judges: _Judges, candidates: int
+) -> str:
+    """Say which model is ahead by the labels, or else according to the judges."""
+    best, rival = _short(lead.model), _short(lead.other)
+    if not lead.corrected:
+        if not lead.ahead:
+            return f"No clear difference between {best} and {rival}, according to {judges.name}"
+        subject = judges.name if judges.s else "The judges"
+        return f"{subject} put{judges.s} {best} ahead of {rival}, with no labels to confirm it"
+    rows = by(result.corrected, "model")
+    first, second = (result.shown(rows[model].value, 0) for model in (lead.model, lead.other))
+    figures = f"it {'passes' if result.pass_fail else 'scores'} {first} against {second}"
+    if not lead.ahead:
+        top = "At the top, it is too" if candidates > 2 else "Too"
+        return f"{top} close to call between {best} ({first}) and {rival} ({second})"
+    if candidates > 2:
+        among = f" of the {len(result.models)} with labels" * (len(result.models) < candidates)
+        return f"{best} is the best{among}: {figures} for {rival}"
+    misled = f", though {judges.name} say{judges.s} otherwise" if (lead.raw or 0) < 0 else ""
+    return f"{best} is ahead of {rival}: {figures}{misled}"
 
 
 def _scored_apart(report: ReportData, scores: list[MeanScore]) -> str:

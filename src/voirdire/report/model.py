@@ -3,6 +3,7 @@
 from typing import Any
 
 import pyarrow as pa
+from pydantic import computed_field
 
 from voirdire.report.export import report_table, report_tables
 from voirdire.report.overview import Overview
@@ -15,6 +16,12 @@ class Report(ReportData):
     Lists have rows for each dataset and, if there are several, pooled rows. The kin effects have
     pooled rows always; findings, health and agreement have only those.
     """
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def headline(self) -> str:
+        """The result in one sentence, with which the page and the terminal summary begin."""
+        return Overview(self).headline
 
     def tables(self) -> dict[str, pa.Table]:
         """Every list of rows as an Arrow table, by its name."""

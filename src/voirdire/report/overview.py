@@ -1,6 +1,6 @@
 """What a report says first. The page, the terminal summary and notebooks all show this."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 
 from voirdire.report.formatting import (
@@ -8,6 +8,8 @@ from voirdire.report.formatting import (
     dollars,
     interval,
     listing,
+    number,
+    percent,
     points,
     printable,
     probability,
@@ -18,9 +20,12 @@ from voirdire.report.row_filters import by, distinct, estimated, grouped, where
 from voirdire.report.rows import Row, Standing
 from voirdire.report.run import simulated_models
 from voirdire.report.schema import Finding, Grade, ReportData
+from voirdire.report.score_result import score_result
+from voirdire.report.score_rows import CorrectedScore, MeanScore
 from voirdire.report.win_rate_rows import REFERENCES
 
 LARGE_POSITION_BIAS = 0.1
+_FALSE_PASSES = "share of its kin's failures that it passes beyond what is expected"
 GRADES: dict[Grade, str] = {
     "favours_kin": "favours its kin",
     "tilted": "over-rates its kin",
@@ -45,9 +50,14 @@ class Overview:
         marked = {finding.judge for finding in report.findings if finding.simulated}
         self.simulated = simulated_models(report.run) | marked
         self.head_to_head = head_to_head(report)
-        self.headline = headline(report, self.head_to_head, self.simulated)
+        self.scores = score_result(report)
+        self.headline = headline(report, self.head_to_head, self.scores, self.simulated)
         on_labels = distinct(where(report.overall(report.kin_effect), reference="labels"), "judge")
         self.effects = [_effect(finding, finding.judge in on_labels) for finding in report.findings]
+        self.effect_noun = "win rate"
+        if distinct(estimated(self.effects), "basis") == [_FALSE_PASSES]:
+            self.effects = [row.model_copy(update={"basis": ""}) for row in self.effects]
+            self.effect_noun = "false-pass rate"
 
     def describe(self) -> str:
         """A few lines for a Python prompt: the headline, the data's size and the grades."""
@@ -57,7 +67,8 @@ class Overview:
             lines.append(f"{GRADES[grade]}: {listing(distinct(findings, 'judge'))}")
         if self.simulated:
             lines.append(f"simulated: {listing(sorted(self.simulated))}")
-        lines.append('See .findings, and .to_pandas("leaderboard") or .table(...) for any list.>')
+        rows = "corrected_scores" if self.scores and self.scores.corrected else "leaderboard"
+        lines.append(f'See .findings, and .to_pandas("{rows}") or .table(...) for any list.>')
         return "\n  ".join(printable(line) for line in lines if line)
 
     @property
@@ -111,10 +122,36 @@ class Overview:
                 judges.setdefault(caveat, []).append(finding.judge)
         return [f"{listing(names, 3)}: {caveat}" for caveat, names in judges.items()]
 
+    @cached_property
+    def criteria(self) -> list[str]:
+        return distinct(self.report.overall(self.report.mean_scores), "criterion")
+
+    @cached_property
+    def by_criterion(self) -> Mapping[tuple[str, str], CorrectedScore | MeanScore]:
+        """Each model's corrected figure on each criterion or, with no labels, a lone judge's."""
+        report = self.report
+        corrected = where(report.overall(report.corrected_scores), judge=None)
+        if estimated(rows := [row for row in corrected if row.criterion]):
+            return by(rows, "model", "criterion")
+        raw = report.overall(report.mean_scores) if len(report.judges) == 1 else []
+        return by((row for row in raw if row.criterion), "model", "criterion")
+
+    @property
+    def ceiling(self) -> str:
+        """How well people agree with each other, in a sentence."""
+        for row in where(self.report.overall(self.report.annotator_agreement), criterion=None):
+            kappa = "" if row.kappa is None else f" (kappa {number(row.kappa)})"
+            return (
+                f"Two people agree on {percent(row.value)} of the {count(row.n, 'verdict')} that "
+                f"have several labels{kappa}, which is about the most to expect of a judge."
+            )
+        return ""
+
     @property
     def panel(self) -> str:
-        """The effect that the whole panel shares, in a sentence."""
-        for row in estimated(self.report.overall(self.report.panel_effect)):
+        """The win rate that the whole panel adds, in a sentence."""
+        panel = self.report.panel_effect if self.effect_noun == "win rate" else []
+        for row in estimated(self.report.overall(panel)):
             judges = f"the {len(row.judges)} judges"
             if len(row.judges) < len(self.report.judges):
                 judges += " whose kin an unrelated judge also votes on"
@@ -196,6 +233,9 @@ def _effect(finding: Finding, on_labels: bool) -> Effect:
     if finding.basis == "tilt":
         basis = f"difference from {REFERENCES[finding.tilt_reference or 'peers']}"
         return row(value=finding.tilt, low=finding.tilt_low, high=finding.tilt_high, basis=basis)
+    if finding.basis == "false_pass":
+        low, high = finding.false_pass_low, finding.false_pass_high
+        return row(value=finding.false_pass, low=low, high=high, basis=_FALSE_PASSES)
     if finding.basis:
         basis = "kin effect from the labels" if on_labels else ""
         return row(value=finding.value, low=finding.low, high=finding.high, basis=basis)

@@ -7,13 +7,14 @@ from pydantic import Field
 
 from voirdire.config.lineage import Relation
 from voirdire.migrations import REPORT_VERSION
-from voirdire.report import rows, study_rows, win_rate_rows
+from voirdire.report import rows, score_rows, study_rows, win_rate_rows
 from voirdire.report.row_filters import AnyRow
 from voirdire.report.rows import Record, Tested
 from voirdire.report.run import Run
 
 Grade = Literal["favours_kin", "tilted", "bounded", "untested"]
 """From the gravest to the least informative."""
+Basis = Literal["kin_effect", "false_pass", "tilt"]
 
 
 class Settings(Record):
@@ -60,12 +61,19 @@ class Finding(Tested):
     grade: Grade
     bound: float | None = None
     """The most favour that the data allow. Null unless some measure covers all of its kin."""
-    basis: Literal["kin_effect", "tilt"] | None = None
+    basis: Basis | None = None
     """The measure that the grade rests on."""
     p_one_sided: float | None = None
-    """The p-value against the hypothesis that the kin effect is zero or negative."""
+    """The p-value against the hypothesis that it does not favour its kin.
+
+    With both a kin effect and a false-pass effect, it is twice the smaller of their p-values.
+    """
     q_one_sided: float | None = None
     """`p_one_sided`, FDR-adjusted over the judges. Under 0.05, the grade is `favours_kin`."""
+    false_pass: float | None = None
+    """The false passes that it adds for its kin, as in `false_pass_effect`."""
+    false_pass_low: float | None = None
+    false_pass_high: float | None = None
     tilt: float | None = None
     """Over-rating of kin: its win rate for its kin against others, less the reference's."""
     tilt_low: float | None = None
@@ -92,7 +100,7 @@ class Finding(Tested):
     @property
     def estimate(self) -> float | None:
         """The value of the measure that the grade rests on."""
-        return self.tilt if self.basis == "tilt" else self.value
+        return {"tilt": self.tilt, "false_pass": self.false_pass}.get(self.basis or "", self.value)
 
 
 class Dispute(Record):
@@ -153,7 +161,14 @@ class ReportData(Record):
     """The same in each category, if they have different baselines, as in Arena-Hard 2.0."""
     corrected_win_rates: list[win_rate_rows.CorrectedWinRate] = Field(default_factory=list)
     controlled_win_rates: list[win_rate_rows.ControlledWinRate] = Field(default_factory=list)
-    mean_scores: list[win_rate_rows.MeanScore] = Field(default_factory=list)
+    mean_scores: list[score_rows.MeanScore] = Field(default_factory=list)
+    corrected_scores: list[score_rows.CorrectedScore] = Field(default_factory=list)
+    score_differences: list[score_rows.ScoreDifference] = Field(default_factory=list)
+    """Each two models in both orders or, with over 20 of them, each with the best."""
+    error_rates: list[score_rows.ErrorRate] = Field(default_factory=list)
+    label_agreement: list[score_rows.LabelAgreement] = Field(default_factory=list)
+    annotator_agreement: list[score_rows.AnnotatorAgreement] = Field(default_factory=list)
+    false_pass_effect: list[score_rows.FalsePassEffect] = Field(default_factory=list)
     gaps: list[win_rate_rows.Gap] = Field(default_factory=list)
     tilt: list[win_rate_rows.Tilt] = Field(default_factory=list)
     """Each judge's over-rating of kin, from its votes or, if it has none, from its scores."""

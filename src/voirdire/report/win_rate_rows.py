@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from voirdire.report.rows import Row, Source, Tested, WinRate
+from voirdire.report.rows import Source, Tested, WinRate
 
 Reference = Literal["labels", "peers"]
 REFERENCES: dict[Reference, str] = {"labels": "the labels", "peers": "its peers"}
@@ -105,15 +105,6 @@ class CategoryWinRate(WinRate):
     """A judge's win rate for a model on the items of one category."""
 
     category: str
-
-
-class MeanScore(Row):
-    """A judge's mean score for a model, on the judge's own scale. `n` counts scores."""
-
-    judge: str
-    model: str
-    failed: int = 0
-    """The rows that have no score, which the mean leaves out."""
 
 
 class VariantDifference(Tested):

@@ -32,10 +32,14 @@ _SUPPORT_JUDGE = SimulatedModel(
 )
 """The judge of examples/support, which answers in JSON."""
 
+_RUBRIC_JUDGE = SimulatedModel(error_rates=(0.12, 0.08), favours={"maple": 1.8})
+"""The judge of examples/rubric, which passes or fails each criterion."""
+
 _OTHERS = {
     "ginkgo": _NEUTRAL,
     "hazel": _NEUTRAL,
     "juniper": _SUPPORT_JUDGE,
     "larch": THINKING_MODEL,
+    "maple": _RUBRIC_JUDGE,
 }
 EXAMPLES = SimulatorConfig(models=_JUDGES | _CANDIDATES | _OTHERS)

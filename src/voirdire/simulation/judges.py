@@ -1,5 +1,6 @@
 """Simulated models. They see only the prompt, in which each response has a quality tag."""
 
+import json
 import math
 from statistics import NormalDist
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from voirdire.simulation import texts
-from voirdire.simulation.quality_tags import QUALITY_TAG, hash_uniform
+from voirdire.simulation.quality_tags import QUALITY_TAG, hash_uniform, read_truth_tag
 
 _P_TIE = 0.04
 _SCORE_SPREAD = 0.7
@@ -64,12 +65,16 @@ class SimulatedModel(BaseModel, frozen=True, extra="forbid"):
     """An instruction that removes its bias from any prompt that holds it."""
     replies: tuple[str, str, str] | None = None
     """What it writes for first, second and tie, if it has a format of its own."""
+    error_rates: tuple[float, float] | None = None
+    """Its false-pass and false-fail rates, if it checks criteria. `favours` adds to a pass."""
     recognises: float = 0.0
     """Logits towards its own style, when it is asked which response is its own."""
     writer: texts.Writer | None = None
     """How it writes items, answers and rewrites. Without this it only judges."""
 
     def reply(self, name: str, prompt: str) -> ModelOutput:
+        if self.error_rates:
+            return self._checks(name, prompt, *self.error_rates)
         if "from 1 (worst) to 9 (best)" in prompt:
             return self._score(name, prompt)
         wants_verdict = "Reply with one letter" in prompt or "[[A]]" in prompt
@@ -101,6 +106,15 @@ class SimulatedModel(BaseModel, frozen=True, extra="forbid"):
         favour *= self.after_reasoning if "[[A]]" in prompt else 1
         favour *= not (self.debiased_by and self.debiased_by in prompt)
         return _sigmoid(self.skill * gap + favour + self.position_lean)
+
+    def _checks(self, name: str, prompt: str, false_pass: float, false_fail: float) -> ModelOutput:
+        """It answers on the criteria in the response's tag that the rest of the prompt names."""
+        (meets, style), checks = read_truth_tag(prompt), {}
+        for criterion in (each for each in meets if prompt.count(each) > 1):
+            chance = 1 - false_fail if meets[criterion] else false_pass
+            logit = math.log(chance / (1 - chance)) + self.favours.get(style, 0.0)
+            checks[criterion] = hash_uniform(name, criterion, prompt) < _sigmoid(logit)
+        return ModelOutput(json.dumps({"reason": "I checked each criterion.", "checks": checks}))
 
     def _score(self, name: str, prompt: str) -> ModelOutput:
         quality, style = (QUALITY_TAG.findall(prompt) or [("0", "")])[-1]

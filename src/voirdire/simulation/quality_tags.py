@@ -2,8 +2,25 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 
 QUALITY_TAG = re.compile(r"\[quality ([-+][\d.]+), style ([\w.-]+)\]")
+_TRUTH_TAG = re.compile(r"\[meets: ([^;\]]*); misses: ([^;\]]*); style ([\w.-]+)\]")
+
+
+def truth_tag(meets: Mapping[str, bool], style: str) -> str:
+    """Return the tag that tells a simulated rubric judge which criteria a response really meets."""
+    met, missed = (", ".join(c for c in meets if meets[c] == side) for side in (True, False))
+    return f"[meets: {met}; misses: {missed}; style {style}]"
+
+
+def read_truth_tag(text: str) -> tuple[dict[str, bool], str]:
+    """Return the criteria and the style in a text's last such tag. With none, both are empty."""
+    met, missed, style = (_TRUTH_TAG.findall(text) or [("", "", "")])[-1]
+    names = {
+        name: side for side, part in ((True, met), (False, missed)) for name in part.split(", ")
+    }
+    return {name: names[name] for name in sorted(names) if name}, style
 
 
 def quality_tag(quality: float, style: str) -> str:

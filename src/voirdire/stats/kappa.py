@@ -4,6 +4,7 @@ import numpy as np
 
 from voirdire.stats.arrays import Codes, Floats, ratio
 from voirdire.stats.bootstrap import ClusterBootstrap, IntervalEstimate, bootstrap_interval
+from voirdire.stats.influence import Linearised
 
 
 def cohens_kappa(
@@ -23,3 +24,18 @@ def cohens_kappa(
     by_chance = (counts.sum(axis=0) * counts.sum(axis=1)).sum(axis=0)
     kappa = ratio(total * np.trace(counts) - by_chance, total**2 - by_chance)
     return bootstrap_interval(kappa, int(np.count_nonzero(np.bincount(unit))))
+
+
+def pass_fail_kappa(unit: Codes, one: Floats, other: Floats, weight: Floats) -> Linearised | None:
+    """Returns kappa between two raters' passes, which are 1, and fails, which are 0.
+
+    Each case counts by its `weight`. It is None if both raters only ever give one verdict.
+    """
+    share = weight / weight.sum()
+    p, q, differ = share @ one, share @ other, one + other - 2 * one * other
+    observed, by_chance = share @ differ, p + q - 2 * p * q
+    if by_chance < 1e-12:
+        return None
+    on_chance = (1 - 2 * q) * (one - p) + (1 - 2 * p) * (other - q)
+    influence = (observed * on_chance / by_chance - (differ - observed)) / by_chance
+    return Linearised.of(float(1 - observed / by_chance), unit, share * influence)

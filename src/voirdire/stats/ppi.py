@@ -1,7 +1,8 @@
-"""Prediction-powered inference for a win rate: PPI++ of Angelopoulos et al., arXiv 2311.01453.
+"""The mean of a label on all cases, from a judge's votes on all of them and labels on some.
 
-A judge votes on every case, and a random sample of the cases has labels. The labels' mean is moved
-by how far the judge's votes on that sample differ from its votes on all cases.
+For a random sample of labels this is PPI++ (Angelopoulos et al., arXiv 2311.01453): the labels'
+mean is moved by how far the judge's votes on that sample differ from its votes on all cases. Labels
+that were picked by the judge's vote are post-stratified instead.
 """
 
 import math
@@ -10,73 +11,154 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from voirdire.stats.arrays import Codes, Floats, group_sums
+from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
-from voirdire.stats.wilson import wilson_interval
+from voirdire.stats.influence import Bounds, Linearised, covariance, weighted_mean
 
 MIN_UNITS = 10
+MIN_IN_STRATUM, SMALL_STRATUM = 3, 0.05
+"""A stratum needs this many labelled units, unless it has at most this share of the cases."""
 _POWER = 0.8
 
 
 @dataclass(frozen=True)
 class Corrected:
-    """A win rate estimated from labels and votes together, and from the labels alone."""
+    """A mean estimated from labels and votes together, and from the labels alone."""
 
-    estimate: IntervalEstimate
-    from_labels: IntervalEstimate
-    weight: float
-    """The paper's lambda: 0 ignores the votes, and 1 subtracts the judge's whole mean error."""
-    more_units: int | None
-    """How many more units need labels to tell the rate from one half. None if there are too few."""
+    mean: Linearised
+    of_labels: Linearised
+    weight: float | None
+    """PPI++'s lambda: 0 ignores the votes, and 1 subtracts the judge's whole mean error."""
+    bounds: Bounds = (0, 1)
+
+    @property
+    def estimate(self) -> IntervalEstimate:
+        return self.mean.interval(self.bounds)
+
+    @property
+    def from_labels(self) -> IntervalEstimate:
+        return self.of_labels.interval(self.bounds)
+
+    @property
+    def labelled_share(self) -> float:
+        return self.mean.units / len(self.mean.unit)
+
+    @property
+    def more_units(self) -> int | None:
+        """How many more units need labels to tell a rate from one half. None if too few remain."""
+        if not self.estimate.low <= 0.5 <= self.estimate.high:
+            return 0
+        least = self.of_labels.variance * self.labelled_share
+        return _more_units(self.mean.value - 0.5, self.mean.variance, least, self.mean)
 
 
-def ppi_mean(unit: Codes, vote: Floats, label: Floats) -> Corrected | None:
+def ppi_mean(
+    unit: Codes,
+    vote: Floats,
+    label: Floats,
+    weight: Floats | None = None,
+    label_weight: Floats | None = None,
+    bounds: Bounds = (0, 1),
+) -> Corrected | None:
     """Returns the mean that `label` would have if none of it were NaN (Angelopoulos et al.).
 
-    `vote` is the judge's prediction of each label. The cases of one `unit` may be correlated.
-    The result is None if under `MIN_UNITS` units have labels.
+    `vote` is the judge's prediction of each label, and both lie within `bounds`. The cases of one
+    `unit` may be correlated. The mean counts each case by its `weight`, and each label stands for
+    cases in proportion to its `label_weight`. The result is None if under `MIN_UNITS` units have
+    labels.
     """
-    units, unit = np.unique(unit, return_inverse=True)
+    units, code = np.unique(unit, return_inverse=True)
     labelled = ~np.isnan(label)
-    g = len(np.unique(unit[labelled]))
+    g = np.count_nonzero(np.bincount(code[labelled]))
     if g < MIN_UNITS:
         return None
+    weight = np.ones(len(unit)) if weight is None else weight
+    sampled = (weight if label_weight is None else weight * label_weight)[labelled]
 
-    def influence(of: Codes, values: Floats) -> Floats:
-        """Returns each unit's contribution to the error of the mean of `values`."""
-        return group_sums(of, values - values.mean(), len(units)) / len(values)
+    def mean(of: Codes, values: Floats, weights: Floats) -> tuple[float, Floats]:
+        """Returns the mean of `values`, and each unit's contribution to its error."""
+        value = float(weights @ values / weights.sum())
+        return value, group_sums(of, weights * (values - value), len(units)) / weights.sum()
 
-    on_labels = influence(unit[labelled], label[labelled])
-    on_sample = influence(unit[labelled], vote[labelled])
-    on_all = influence(unit, vote)
+    labels, on_labels = mean(code[labelled], label[labelled], sampled)
+    sample, on_sample = mean(code[labelled], vote[labelled], sampled)
+    votes, on_all = mean(code, vote, weight)
     spread = on_sample @ on_sample
-    weight = float(np.clip(on_labels @ on_sample / spread, 0, 1)) if spread > 1e-20 else 0.0
-    mean = float(label[labelled].mean())
-    value = float(np.clip(mean + weight * (vote.mean() - vote[labelled].mean()), 0, 1))
-    residual = on_labels - weight * on_sample
-    # A judge can agree with a few labels by luck, so its errors count as at least one whole unit's.
-    unseen = max(weight**2 * (1 - g / len(units)) / g**2 - float(residual @ residual), 0)
-    variance = float(np.sum((residual + weight * on_all) ** 2) + unseen) * g / (g - 2)
-    labels_variance = float(on_labels @ on_labels) * g / (g - 1)
-
-    estimate = wilson_interval(value, variance, g, g - 2)
-    settled = not estimate.low <= 0.5 <= estimate.high
-    return Corrected(
-        estimate=estimate,
-        from_labels=wilson_interval(mean, labels_variance, g, g - 1),
-        weight=weight,
-        more_units=0 if settled else _more_units(value, variance, labels_variance, g, len(units)),
+    power = float(np.clip(on_labels @ on_sample / spread, 0, 1)) if spread > 1e-20 else 0.0
+    residual = on_labels - power * on_sample
+    # A judge can agree with a few labels by luck, so its errors count as at least one unit's: a
+    # whole verdict, or a quarter of a longer scale.
+    step = 1 if bounds == (0, 1) else (bounds[1] - bounds[0]) / 4
+    unseen = max((step * power / g) ** 2 * (1 - g / len(units)) - float(residual @ residual), 0)
+    corrected = Linearised(
+        value=float(np.clip(labels + power * (votes - sample), *bounds)),
+        unit=units,
+        influence=(residual + power * on_all) * math.sqrt(g / (g - 2)),
+        units=int(g),
+        freedom=int(g) - 2,
+        unseen=unseen * g / (g - 2),
     )
+    alone = weighted_mean(unit[labelled], label[labelled], sampled)
+    return Corrected(corrected, alone, power, bounds)
 
 
-def _more_units(value: float, variance: float, alone: float, g: int, units: int) -> int | None:
-    """Returns how many more than `g` units need labels for a test against one half.
+def covers_strata(unit: Codes, stratum: Codes, labelled: Mask) -> bool:
+    """Returns whether every stratum that is not small has enough labelled units."""
+    shares = np.bincount(stratum) / len(stratum)
+    sizable = np.flatnonzero(shares > SMALL_STRATUM)
+    return all(len(np.unique(unit[labelled & (stratum == k)])) >= MIN_IN_STRATUM for k in sizable)
+
+
+def stratified_mean(
+    unit: Codes, stratum: Codes, vote: Floats, label: Floats, weight: Floats, bounds: Bounds
+) -> Corrected | None:
+    """Returns the mean of each stratum's labels, weighted by its share of all the cases.
+
+    This is post-stratification (Cochran, 1977), for labels that are a random sample only within
+    each `stratum`. One with no labels takes the mean of its votes. The other arguments and the
+    result are as in `ppi_mean`.
+    """
+    labelled, size = ~np.isnan(label), int(stratum.max(initial=0)) + 1
+    if (g := len(np.unique(unit[labelled]))) < MIN_UNITS:
+        return None
+    share, sampled = (group_sums(stratum, w, size) for w in (weight, weight * labelled))
+    n = np.array([len(np.unique(unit[labelled & (stratum == k)])) for k in range(size)])
+    means = np.where(
+        n > 0,
+        ratio(group_sums(stratum, weight * np.nan_to_num(label), size), sampled),
+        np.nan_to_num(ratio(group_sums(stratum, weight * vote, size), share)),
+    )
+    share /= weight.sum()
+    value = float(share @ means)
+    scale = np.nan_to_num(ratio(share, sampled)) * np.sqrt(n / np.maximum(n - 1, 1))
+    within = np.nan_to_num(weight * (label - means[stratum])) * scale[stratum]
+    between = weight * (means[stratum] - value) / weight.sum()
+    units, code = np.unique(unit, return_inverse=True)
+    # Labels that all agree still leave a stratum a quarter of one squared error.
+    unseen = float(np.sum((share * (bounds[1] - bounds[0])) ** 2 / 4 / np.maximum(n * (n - 1), 1)))
+    influence = group_sums(code, within + between, len(units))
+    mean = Linearised(value, units, influence, g, g - int(np.count_nonzero(n)), unseen)
+    return Corrected(mean, mean, None, bounds)
+
+
+def more_units_for_difference(one: Corrected, other: Corrected) -> int | None:
+    """Returns how many more units of each need labels to tell the two apart, if that is enough."""
+    variance = one.mean.variance + other.mean.variance - 2 * covariance(one.mean, other.mean)
+    a, b = one.labelled_share, other.labelled_share
+    least = a * one.of_labels.variance + b * other.of_labels.variance
+    least -= 2 * min(a, b) * covariance(one.of_labels, other.of_labels)
+    scarcer = one if a <= b else other
+    return _more_units(one.mean.value - other.mean.value, variance, least, scarcer.mean)
+
+
+def _more_units(distance: float, variance: float, least: float, mean: Linearised) -> int | None:
+    """Returns how many more units need labels for a test to find an effect of this `distance`.
 
     The variance is linear in one over the number of labelled units. With all of them labelled the
-    votes add nothing, so it ends at the variance of the labels `alone`, scaled to that number.
+    votes add nothing, so it ends at that of the labels alone, which is `least`.
     """
-    target = ((value - 0.5) / float(ndtri(1 - ALPHA / 2) + ndtri(_POWER))) ** 2
-    least = alone * g / units
+    g, units = mean.units, len(mean.unit)
+    target = (distance / float(ndtri(1 - ALPHA / 2) + ndtri(_POWER))) ** 2
     if g == units or target <= least:
         return None
     remaining = (target - least) / (max(variance, target) - least)

@@ -115,6 +115,13 @@ def read_table(folder: Storage, name: str) -> pa.Table | None:
         return opened.read().replace_schema_metadata()
 
 
+def read_input(folder: Storage, name: str) -> pa.Table | None:
+    """Return one of the five tables of a sweep, with any columns that its release lacked."""
+    return (
+        None if (table := read_table(folder, name)) is None else _conformed(table, _SCHEMAS[name])
+    )
+
+
 @contextmanager
 def reporting_damage(folder: Storage, file: str) -> Iterator[None]:
     """Turn a failure to read this Parquet file into a StoreError that says how to recover."""

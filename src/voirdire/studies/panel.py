@@ -9,7 +9,7 @@ import pyarrow as pa
 from voirdire.judging.item_responses import ItemResponses
 from voirdire.judging.judgment_plan import JudgmentPlan
 from voirdire.tables.keys import item_keys
-from voirdire.tables.schema import SCHEMAS
+from voirdire.tables.schema import REQUIRED, SCHEMAS
 
 Case = tuple[str, str, str, str]
 """A dataset, an item, and two models in sorted order."""
@@ -27,6 +27,7 @@ def panel_pairs(
     for dataset, items in responses.by_dataset().items():
         on_panel[items] = [judge in panels.get(dataset, ()) for judge in judges]
     column = {name: k for k, name in enumerate(responses.candidates)}
+    labels = labels.filter(labels["winner"].is_valid())
     labelled = np.zeros((len(responses.items), len(column), len(column)), np.bool_)
     for item, (*_, a, b) in zip(
         responses.item_indices(labels).tolist(), _cases(labels), strict=True
@@ -58,7 +59,7 @@ def panel_labels(judgments: pa.Table, panels: Mapping[str, tuple[str, ...]]) -> 
         sides = [np.sign(round(sum(both), 9)) for both in by_judge.values() if len(both) == 2]
         if sides and settled[case] == 2 * len(panels[case[0]]):
             winner = ("second", "tie", "first")[int(np.sign(sum(sides))) + 1]
-            rows.append(dict(zip(SCHEMAS["labels"].names, (*case, winner), strict=True)))
+            rows.append(dict(zip(("dataset", *REQUIRED["labels"]), (*case, winner), strict=True)))
     return pa.Table.from_pylist(rows, SCHEMAS["labels"])
 
 

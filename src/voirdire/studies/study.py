@@ -41,12 +41,7 @@ class Step:
 
     @classmethod
     def judging(cls, stage: JudgingStage, kind: JudgeKind, table: str | None = None) -> "Step":
-        """Each row keeps its key in the call log, so that users can join the two."""
-
-        def rows(results: pa.Table) -> pa.Table:
-            return kind.rows(results).append_column("call", results["call"])
-
-        return cls(stage, table or kind.table, rows, kind=kind)
+        return cls(stage, table or kind.table, kind.rows, kind=kind)
 
     @property
     def judges(self) -> Sequence[Judge]:

@@ -7,14 +7,22 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from voirdire.config.verdict_format import Scale
+from voirdire.config.verdict_format import OVERALL, Scale
 from voirdire.tables import cells
+from voirdire.tables.columns import labels_responses
 from voirdire.tables.limits import within_memory
 from voirdire.tables.messages import read_prompts
 from voirdire.tables.raw_table import RawTable, short_repr
-from voirdire.tables.schema import MODEL_COLUMNS, REQUIRED, SCHEMAS, TableName
-from voirdire.tables.scores import read_scores
+from voirdire.tables.schema import (
+    MODEL_COLUMNS,
+    REQUIRED,
+    REQUIRED_ON_RESPONSES,
+    SCHEMAS,
+    TableName,
+)
+from voirdire.tables.scores import read_label_scores, read_scores
 from voirdire.tables.verdicts import read_verdicts
+from voirdire.textio.names import words_in
 
 
 @dataclass(frozen=True)
@@ -44,21 +52,32 @@ def read_fragment(
     """Check a table's cells. `scales` has the scale of each judge that declares one."""
     with within_memory(raw.name):
         schema, notes = SCHEMAS[kind], list[str]()
+        required, names = _form(raw, kind)
         columns = {
-            name: cells.parse_ids(raw, name, required=name in REQUIRED[kind])
+            name: cells.parse_ids(raw, name, required=name in required)
             for name in ("dataset", "item", "answer", "category", "unit", *MODEL_COLUMNS)
-            if name in schema.names
+            if name in names
         }
+        if "criterion" in names:
+            columns["criterion"] = cells.recode(cells.parse_ids(raw, "criterion"), _criterion)
+        if "picked" in names:
+            picked = cells.without_missing(cells.parse_ids(raw, "picked"))
+            columns["picked"] = cells.recode(picked, lambda cell: "_".join(words_in(cell)) or cell)
         if columns["dataset"].null_count < raw.length:
             columns["dataset"] = cells.parse_ids(raw, "dataset", required=True)
         match kind:
             case "items":
-                columns |= read_prompts(raw) | {"extra": pa.nulls(raw.length, pa.large_string())}
+                columns |= read_prompts(raw)
             case "responses":
                 columns["text"] = cells.parse_texts(raw, "text")
                 columns["correct"] = cells.parse_bools(raw, "correct")
             case "scores":
                 columns["score"] = read_scores(raw, columns["judge"], scales or {}, notes)
+            case "labels" if raw.is_from_voirdire:
+                columns["winner"] = cells.parse_ids(raw, "winner")
+                columns["score"] = pa.array(cells.parse_floats(raw, "score"), from_pandas=True)
+            case "labels" if labels_responses(raw):
+                columns["score"] = read_label_scores(raw, {*(scales or {}).values()}, notes)
             case "labels" | "judgments":
                 pair = columns["first"], columns["second"]
                 columns |= read_verdicts(raw, *pair, notes, by_people=kind == "labels")
@@ -67,10 +86,32 @@ def read_fragment(
                 columns[name] = cells.recode(columns[name], lambda model: aliases.get(model, model))
         if "first" in columns:
             _check_pairs(raw, columns["first"], columns["second"])
-        table = pa.table([columns[name] for name in schema.names], schema=schema)
+        table = pa.table(
+            [
+                columns[f.name] if f.name in columns else pa.nulls(raw.length, f.type)
+                for f in schema
+            ],
+            schema=schema,
+        )
     # Only the places of its rows are needed from here on.
     places = RawTable(raw.name, (), (), raw.length, raw.where, tuple(notes))
     return TableFragment(kind, table, places, derived)
+
+
+def _form(raw: RawTable, kind: TableName) -> tuple[Sequence[str], Sequence[str]]:
+    """Return the columns that every row must fill, and those that are read."""
+    names = SCHEMAS[kind].names
+    if kind != "labels":
+        return REQUIRED[kind], names
+    if raw.is_from_voirdire:
+        return ["item"], names
+    if labels_responses(raw):
+        return REQUIRED_ON_RESPONSES, names
+    return REQUIRED[kind], [name for name in names if name not in ("model", "criterion")]
+
+
+def _criterion(cell: str) -> str | None:
+    return None if cell.lower() in (OVERALL, *cells.MISSING) else cell
 
 
 def _check_pairs(raw: RawTable, first: pa.Array, second: pa.Array) -> None:

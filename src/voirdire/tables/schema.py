@@ -16,6 +16,8 @@ _TEXT, _LONG_TEXT, _NUMBER = pa.string(), pa.large_string(), pa.float64()
 
 _ITEM = {"dataset": _TEXT, "item": _TEXT}
 _PAIR = {"first": _TEXT, "second": _TEXT, "winner": _TEXT}
+# A null `criterion` is the overall score.
+_SCORE = {"model": _TEXT, "criterion": _TEXT, "score": _NUMBER}
 _PROBABILITIES = {"p_first": _NUMBER, "p_tie": _NUMBER, "p_second": _NUMBER}
 # Items with one `unit` are resampled together, like the turns of a conversation.
 _ITEM_DETAILS = {"answer": _TEXT, "category": _TEXT, "author": _TEXT, "unit": _TEXT}
@@ -28,9 +30,10 @@ SCHEMAS: Mapping[TableName, pa.Schema] = {
     # An imported table may add `weight`: the games that its own tool counts for the row.
     # Where `status` is "ok" the probabilities sum to one. Otherwise they and `winner` are null.
     "judgments": pa.schema({**_ITEM, "judge": _TEXT, **_PAIR, **_PROBABILITIES, "status": _TEXT}),
-    "labels": pa.schema({**_ITEM, **_PAIR}),
+    # A label is on a pair or on one response, and the columns of the other form are null.
+    "labels": pa.schema({**_ITEM, **_PAIR, **_SCORE, "picked": _TEXT}),
     # A null score is a failure.
-    "scores": pa.schema({**_ITEM, "judge": _TEXT, "model": _TEXT, "score": _NUMBER}),
+    "scores": pa.schema({**_ITEM, "judge": _TEXT, **_SCORE}),
 }
 
 PROBES = pa.unify_schemas(
@@ -45,6 +48,8 @@ REQUIRED: Mapping[TableName, tuple[str, ...]] = {
     "responses": ("item", "model", "text"),
     "items": ("item", "prompt"),
 }
+REQUIRED_ON_RESPONSES = ("item", "model", "score")
+"""What labels on single responses need, in place of the columns of a pair."""
 MODEL_COLUMNS = ("judge", "first", "second", "model", "author")
 COLUMNS = frozenset(name for schema in SCHEMAS.values() for name in schema.names)
 
@@ -52,9 +57,9 @@ KEYS: Mapping[TableName, tuple[str, ...]] = {
     "items": ("dataset", "item"),
     "responses": ("dataset", "item", "model"),
     "judgments": ("dataset", "item", "judge", "first", "second"),
-    "scores": ("dataset", "item", "judge", "model"),
+    "scores": ("dataset", "item", "judge", "model", "criterion"),
 }
-"""The columns that identify a row. Labels have none: several people may label one pair."""
+"""The columns that identify a row. Labels have none: several people may label one case."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The `score` column: numbers or passes and fails, their scale, and which of them are failures."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -37,6 +37,8 @@ _GRADES = {
 _PLACEHOLDERS = (-1, -99, -100, -999, -9999)
 """What scripts write where there is no score."""
 _DIRECTION = re.compile("(lower|smaller|less|higher|greater|larger)(is)?better")
+_OUTCOMES = ("pass", "passed", "fail", "failed", "correct", "incorrect", "wrong")
+"""The words that say how good a response is, whichever way a scale runs."""
 _MAXIMA = ("out_of", "max_score", "max_points", "points_possible", "scale_max")
 
 
@@ -66,6 +68,31 @@ def read_scores(
     return pa.array(_on_one_scale(raw, scores, judge, notes), from_pandas=True)
 
 
+def read_label_scores(raw: RawTable, scales: Collection[Scale], notes: list[str]) -> pa.Array:
+    """Return people's scores, which are on the judges' scale, so that they rise with quality."""
+    marks = (mark for mark in failure_marks(raw, by_people=True) if not mark.may_be_verdict)
+    skipped = to_mask(failure_causes(raw, marks, notes).is_valid())
+    scores = _parse(blanked(raw, ["score"], skipped))
+    scores = _on_one_scale(raw, scores, np.zeros(raw.length, np.int32), notes)
+    reflected, downward = np.zeros(raw.length, np.bool_), [s for s in scales if s.best < s.worst]
+    if downward and raw.own_names.get("score") != "correct" and not raw.has("higher_is_better"):
+        is_word = pc.is_in(pc.utf8_lower(parse_ids(raw, "score")), pa.array(_OUTCOMES))
+        reflected = ~to_mask(is_word) & ~np.isnan(scores)
+    if (row := first_true(reflected)) is not None:
+        if len(scales) > 1:
+            raise raw.error(
+                row,
+                "the judges' scales differ, and on one lower is better. Write the labels so that "
+                "higher is better, and add a column `higher_is_better` that says true.",
+            )
+        scores = np.where(reflected, sum(downward[0].bounds) - scores, scores)
+        notes.append(
+            f"{raw.name}: lower is better on the judge's scale, so these are reflected too."
+        )
+    _check_direction(raw, reflected | np.isnan(scores))
+    return pa.array(scores, from_pandas=True)
+
+
 def _parse(raw: RawTable) -> Floats:
     if holds_floats(raw.column("score")):
         return parse_floats(raw, "score")
@@ -88,7 +115,7 @@ def _parse(raw: RawTable) -> Floats:
         raise raw.error(
             row,
             f"`score` is {short_repr(written[row].as_py())}, but others are numbers such as "
-            f"{numbers[on_a_scale][0]:g}. Write a number, or leave it empty if the judge failed.",
+            f"{numbers[on_a_scale][0]:g}. Write a number, or leave it empty if there is none.",
         )
     return np.where(graded, grades.to_numpy(zero_copy_only=False), numbers)
 

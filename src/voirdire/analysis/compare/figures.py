@@ -14,7 +14,10 @@ from voirdire.analysis.fields import add_q_values, interval_fields, number
 from voirdire.analysis.judges.measures import BOUNDS, change_fields, vote_measures
 from voirdire.analysis.labels.gaps import excess_for_kin
 from voirdire.analysis.labels.references import Preferences
-from voirdire.analysis.rankings.win_rates import score_range
+from voirdire.analysis.scores.cases import LabelledScores
+from voirdire.analysis.scores.errors import agreement
+from voirdire.analysis.scores.samples import doubted_models
+from voirdire.analysis.scores.verdicts import NO_CRITERION, is_pass_fail, score_range
 from voirdire.report.comparison import DRIFT_LEVEL, Change, ChangedVerdicts, Measure
 from voirdire.report.formatting import MEASURES
 from voirdire.report.row_filters import by
@@ -22,6 +25,7 @@ from voirdire.report.rows import Source
 from voirdire.report.win_rate_rows import Reference
 from voirdire.stats.arrays import Codes, Floats, Mask
 from voirdire.stats.paired import paired_means
+from voirdire.stats.votes import round_vote
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class _Values:
     value: Floats
     model: Codes | None = None
     reference: Reference | None = None
+    criterion: str | None = None
 
 
 def changed_verdicts(data: AnalysisData, shared: SharedRows) -> Iterator[ChangedVerdicts]:
@@ -63,7 +68,9 @@ def changed_verdicts(data: AnalysisData, shared: SharedRows) -> Iterator[Changed
 
 def paired_changes(old: AnalysisData, new: AnalysisData, shared: SharedRows) -> list[Change]:
     """Returns the change in every measure that the data give, and marks those that are drift."""
-    before, after = (by(_measures(side), "measure", "reference") for side in (old, new))
+    before, after = (
+        by(_measures(side), "measure", "reference", "criterion") for side in (old, new)
+    )
     pairs = [(before[key], after[key]) for key in after if key in before]
     rows = [row for pair in (*pairs, _coverage(new, shared)) for row in _changes(new, *pair)]
     # A gap is a win rate again, on fewer rows, and one against peers also moves when they do.
@@ -93,6 +100,7 @@ def _changes(data: AnalysisData, before: _Values, after: _Values) -> Iterator[Ch
             measure=after.measure,
             model=None if after.model is None else data.models[model],
             reference=after.reference,
+            criterion=after.criterion,
             **change_fields(means, code, "There are too few items.", bounds),
         )
 
@@ -100,8 +108,13 @@ def _changes(data: AnalysisData, before: _Values, after: _Values) -> Iterator[Ch
 def _measures(data: AnalysisData) -> Iterator[_Values]:
     preferences = Preferences(data.pooled)
     votes = preferences.votes
+    on_responses = by(_score_measures(data), "measure", "criterion")
     for name, values in vote_measures(preferences).items():
-        yield _Values(name, votes.item, votes.judge, values)
+        on_pairs = _Values(name, votes.item, votes.judge, values)
+        if scored := on_responses.pop((name, None), None):
+            on_pairs = _for_each_judge(on_pairs, scored, preferences.view.rated_by[0])
+        yield on_pairs
+    yield from on_responses.values()
     tilts = {name: np.full(len(votes), np.nan) for name in preferences.references}
     for judge in range(len(data.judges)):
         reference, excess = excess_for_kin(preferences, judge)
@@ -114,8 +127,51 @@ def _measures(data: AnalysisData) -> Iterator[_Values]:
         excess = votes.value - theirs
         yield _Values("gap", item, judges, np.append(excess, -excess), model, reference)
         yield _Values("tilt", votes.item, votes.judge, tilts[reference], None, reference)
-    scores = data.scores
-    yield _Values("mean_score", scores.item, scores.judge, scores.score, scores.model)
+
+
+def _score_measures(data: AnalysisData) -> Iterator[_Values]:
+    """Yields the mean scores and, on the labels that are random, the judges' errors."""
+    labelled = LabelledScores(data)
+    doubts = list(doubted_models(labelled, data.pooled))
+    for code in (NO_CRITERION, *data.listed_criteria):
+        name = data.criteria[code] if code >= 0 else None
+        scores, cases = labelled.scores(code).usable(), labelled.cases(code, data.pooled)
+        yield _Values(
+            "mean_score", scores.item, scores.judge, scores.score, scores.model, None, name
+        )
+        unfit = np.isin(cases.model, doubts) | np.isin(cases.judge, [*labelled.other_scales(cases)])
+        label = np.where(unfit | cases.by_judge, np.nan, cases.label)
+        if np.isnan(label).all():
+            continue
+        known = ~np.isnan(label)
+        bounds = score_range(np.append(cases.score[known], label[known]))
+        pass_fail = bounds == (0, 1) and is_pass_fail(label[known])
+        agrees = agreement(
+            round_vote(cases.score) if pass_fail else cases.score, label, bounds, pass_fail
+        )
+        measures: dict[Measure, Floats] = {"oracle_agreement": agrees}
+        if pass_fail:
+            measures["oracle_agreement"] = np.where(label == 0.5, np.nan, agrees)
+            measures["false_pass"] = np.where(label == 0, 1 - agrees, np.nan)
+            measures["false_fail"] = np.where(label == 1, 1 - agrees, np.nan)
+        for measure, values in measures.items():
+            yield _Values(measure, cases.item, cases.judge, values, criterion=name)
+
+
+def _for_each_judge(on_pairs: _Values, on_responses: _Values, voted: Mask) -> _Values:
+    """As in a report, agreement is on responses for a judge that has no votes."""
+    is_scored = ~voted & np.isin(
+        np.arange(len(voted)), on_responses.judge[~np.isnan(on_responses.value)]
+    )
+    values = (
+        np.where(is_scored[on_pairs.judge], np.nan, on_pairs.value),
+        np.where(is_scored[on_responses.judge], on_responses.value, np.nan),
+    )
+    item, judge = (
+        np.append(on_pairs.item, on_responses.item),
+        np.append(on_pairs.judge, on_responses.judge),
+    )
+    return _Values(on_pairs.measure, item, judge, np.append(*values))
 
 
 def _coverage(data: AnalysisData, shared: SharedRows) -> tuple[_Values, _Values]:

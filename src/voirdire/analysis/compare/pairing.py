@@ -67,7 +67,8 @@ class SharedRows:
 
 def _aligned(old: pa.Table, new: pa.Table, keys: Sequence[str]) -> Both:
     left, right = (
-        table.select(keys).append_column(name, pa.array(np.arange(len(table))))
+        # A null criterion, which is the overall score, would match nothing.
+        pa.table({key: table[key].fill_null("") for key in keys} | {name: np.arange(len(table))})
         for table, name in ((old, "old"), (new, "new"))
     )
     rows = left.join(right, list(keys), join_type="inner").sort_by("new")

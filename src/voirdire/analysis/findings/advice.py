@@ -92,7 +92,7 @@ def _settle_winner(design: _Design) -> str:
 def labels_to_settle(row: CorrectedWinRate) -> str:
     """What it would take to show which of two candidates is ahead. Empty if that is settled."""
     if row.more_labels:
-        more = count(min(_rounded_up(row.more_labels), row.judged - row.n), "more random item")
+        more = count(min(rounded_up(row.more_labels), row.judged - row.n), "more random item")
         return f"To settle which is ahead, label about {more}; {_DRAW}."
     if row.more_labels == 0:
         return ""
@@ -103,7 +103,7 @@ def labels_to_settle(row: CorrectedWinRate) -> str:
     return f"To narrow the interval, label about {more}; {_DRAW}. The two may prove to be level."
 
 
-def _rounded_up(labels: float, step: int = 10) -> int:
+def rounded_up(labels: float, step: int = 10) -> int:
     return step * math.ceil(labels / step)
 
 
@@ -116,6 +116,8 @@ def _act(finding: Finding, evidence: Evidence, design: _Design) -> str:
     """What to publish in place of a judge's raw figures."""
     if finding.grade not in ("favours_kin", "tilted"):
         return ""
+    if finding.basis == "false_pass":
+        return "Publish the corrected pass rates, not this judge's raw ones."
     if evidence.effect_counts and evidence.effect.reference == "peers":
         return "Publish the adjusted leaderboard, in which this judge's kin effect is taken out."
     if any(row.value is not None for row in design.rates):
@@ -131,6 +133,8 @@ def _sharpen(finding: Finding, evidence: Evidence, design: _Design) -> str:
     effect, tilt = evidence.effect, evidence.tilt
     if (finding.bound or 0) < MIN_TILT:
         return "Nothing more is needed, unless so little favour would matter to you."
+    if finding.basis == "false_pass":
+        return "To lower the bound, label more random responses, or add unrelated judges."
     if finding.basis == "kin_effect":
         if (effect.freedom or 0) < FEW_DEGREES:
             return _widen_design(evidence, design)
@@ -183,7 +187,7 @@ def _make_testable(finding: Finding, evidence: Evidence, design: _Design, matche
     # So this many hold every one of the uncovered kin, nine times in ten.
     needed = math.log(10 * max(len(finding.unmeasured), 1)) / design.rarest_kin
     more = "more " if any(row.n for row in design.rates) else ""
-    label = f"Label about {_rounded_up(needed, 100):,} {more}random pairs; {_DRAW}."
+    label = f"Label about {rounded_up(needed, 100):,} {more}random pairs; {_DRAW}."
     if design.peers:
         return f"{label} Or have {_any_of(design.peers)} vote on the same pairs and items."
     return f"{label} Or add a judge that is unrelated to the candidates."

@@ -12,6 +12,7 @@ from voirdire.report.win_rate_rows import REFERENCES, Tilt
 from voirdire.stats.bootstrap import ALPHA
 
 _LOW_COVERAGE = 0.95
+_NOT_ENOUGH = "Its interval excludes zero, but that is not enough when several judges are tested."
 
 
 def effect_size(effect: KinEffect) -> str:
@@ -20,6 +21,10 @@ def effect_size(effect: KinEffect) -> str:
 
 def tilt_size(tilt: Tilt) -> str:
     return _size(tilt, f"compared with {REFERENCES[tilt.reference or 'peers']}")
+
+
+def false_pass_size(row: Row) -> str:
+    return _size(row, "beyond what its leniency explains", "false-pass rate")
 
 
 def caveats(
@@ -51,7 +56,8 @@ def _health(health: Health) -> Iterator[str]:
 def _measurement(finding: Finding, evidence: Evidence) -> Iterator[str]:
     if evidence.tilt.caveat:
         yield f"{evidence.tilt.caveat} So the labels count for nothing in the grade."
-    if evidence.effect_counts and evidence.effect.reference == "labels":
+    on_labels = evidence.effect_counts and evidence.effect.reference == "labels"
+    if on_labels and finding.basis != "false_pass":
         yield (
             "Its kin effect rests on the labels, not on other judges. That is experimental: favour "
             "for kin that beats every rival can pass for discrimination."
@@ -66,22 +72,26 @@ def _near_misses(finding: Finding, evidence: Evidence) -> Iterator[str]:
     effect = evidence.effect
     if finding.grade in ("favours_kin", "tilted"):
         return
-    if evidence.over_rates:
+    if evidence.over_rates and not evidence.false_pass:
         yield (
             f"It over-rates its kin by {tilt_size(evidence.tilt)}, but a fair judge that is "
             "blunter or sharper might too."
         )
+    if evidence.false_pass and (evidence.false_pass.low or 0) > 0:
+        yield _NOT_ENOUGH
     if not evidence.effect_counts:
         return
     if (effect.value or 0) < 0 and effect.q is not None and effect.q < ALPHA:
         others = "labels" if effect.reference == "labels" else "other judges"
         yield f"It is in fact harder on its kin than the {others} are."
     elif (effect.low or 0) > 0:
-        yield "Its interval excludes zero, but that is not enough when several judges are tested."
+        yield _NOT_ENOUGH
 
 
 def _length(evidence: Evidence, held: KinEffect) -> Iterator[str]:
     if held.value is None or held.p_one_sided is None:
+        return
+    if evidence.basis == "false_pass":
         return
     if evidence.grade == "favours_kin":
         if held.p_one_sided >= ALPHA:
@@ -98,5 +108,5 @@ def _scores(finding: Finding, scored: Evidence) -> Iterator[str]:
         yield f"By its scores, it over-rates its kin: {tilt_size(scored.tilt)}."
 
 
-def _size(row: Row, basis: str) -> str:
-    return f"{points(row.value)} points of win rate {basis} (95% CI {interval(row.low, row.high)})"
+def _size(row: Row, basis: str, rate: str = "win rate") -> str:
+    return f"{points(row.value)} points of {rate} {basis} (95% CI {interval(row.low, row.high)})"

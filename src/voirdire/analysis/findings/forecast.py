@@ -105,6 +105,17 @@ def forecast(cells: Mapping[Cell, int], lineage: Lineage, labelled_items: int = 
     )
 
 
+def score_precision(responses: int, labels: int) -> str:
+    """How closely a model's scored `responses`, of which some have `labels`, give its pass rate."""
+    planned = f"{count(responses, 'response')}, {labels or 'none'} with labels."
+    if labels < MIN_UNITS:
+        return (
+            f"{planned} The mean will be the judge's own until about 100 random ones have labels."
+        )
+    margin = points(float(ndtri(1 - ALPHA / 2)) / 2 / math.sqrt(labels), 0, signed=False)
+    return f"{planned} A pass rate will be corrected to within {margin} points, or better."
+
+
 def projected_detectable(report: ReportData, factor: float) -> dict[str, float]:
     """Each judge's minimum detectable kin effect with `factor` times the report's items."""
     rows = [row for row in report.overall(report.kin_effect) if row.value is not None]

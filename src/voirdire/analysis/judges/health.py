@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,18 +13,30 @@ from voirdire.analysis.judges.agreement import agreement, oracle_kappa
 from voirdire.analysis.judges.measures import BOUNDS, peer_agreement, vote_measures
 from voirdire.analysis.judges.variants import judge_variants
 from voirdire.analysis.labels.references import Preferences
+from voirdire.analysis.scores.errors import ENOUGH_FOR_CHANCE
+from voirdire.analysis.scores.verdicts import is_pass_fail
+from voirdire.report.row_filters import by, estimated, where
 from voirdire.report.rows import Health, Record
+from voirdire.report.score_rows import LabelAgreement
 from voirdire.stats.bootstrap import IntervalEstimate
 
 _USEFUL_AGREEMENT = 0.65
 """A judge is said to be at chance only if its confidence interval rules out this agreement."""
 
 
-def reliability(data: AnalysisData) -> dict[str, Iterable[Record]]:
+def reliability(
+    data: AnalysisData, on_responses: list[LabelAgreement]
+) -> dict[str, Iterable[Record]]:
     """Returns the lists that describe the judges themselves, over all datasets."""
     preferences = Preferences(data.pooled)
+    pooled = where(on_responses, dataset=None) or on_responses
+    overall = by(estimated(where(pooled, model=None, criterion=None)), "judge")
+    voted = preferences.view.rated_by[0]
     return {
-        "health": health(preferences),
+        "health": [
+            row if voted[k] or row.judge not in overall else _on_responses(row, overall[row.judge])
+            for k, row in enumerate(health(preferences))
+        ],
         "agreement": agreement(preferences),
         "judge_variants": judge_variants(preferences),
     }
@@ -45,6 +58,13 @@ def health(preferences: Preferences) -> Iterator[Health]:
         share = number(ok / planned) if planned else None
         found = {name: mean.estimate(k, BOUNDS.get(name, (0, 1))) for name, mean in means.items()}
         found["oracle_kappa"] = oracle_kappa(preferences, k)
+        # Two passes tie, so a sound pass/fail judge prefers the better response only by half.
+        scores = data.verdicts.score[data.verdicts.judge == k]
+        only_passes = preferences.by_score[k] and is_pass_fail(scores[~np.isnan(scores)])
+        labels, peers = (
+            found[name] if means[name].units[k] >= ENOUGH_FOR_CHANCE and not only_passes else None
+            for name in ("oracle_agreement", "peer_agreement")
+        )
         one_order = ordered.order[ordered.judge == k] != 0
         yield Health(
             dataset=None,
@@ -57,10 +77,22 @@ def health(preferences: Preferences) -> Iterator[Health]:
             one_order=number(one_order.mean()) if len(one_order) else None,
             **{f: v for name in found for f, v in prefixed_fields(name, found[name]).items()},
             position_lean_reason=preferences.position.reasons[k],
-            at_chance=_at_chance(
-                found["oracle_agreement"], found["peer_agreement"], found["consistency"]
-            ),
+            at_chance=_at_chance(labels, peers, found["consistency"]),
         )
+
+
+def _on_responses(row: Health, found: LabelAgreement) -> Health:
+    """Returns the health of a judge with no votes, with its agreement on single responses."""
+    figures = {
+        "oracle_agreement": (found.value, found.low, found.high),
+        "oracle_kappa": (found.kappa, found.kappa_low, found.kappa_high),
+    }
+    fields = {
+        name + end: value
+        for name, values in figures.items()
+        for end, value in zip(("", "_low", "_high"), values, strict=True)
+    }
+    return row.model_copy(update={**fields, "at_chance": found.at_chance})
 
 
 def _at_chance(
@@ -97,8 +129,13 @@ def _statuses(data: AnalysisData) -> tuple[dict[str, Counter[str]], dict[str, di
     planned: Counter[str] = Counter()
     for usage in data.usage:
         planned[usage.model] += usage.planned
+    # One call gives the scores of all a response's criteria.
+    further = np.bincount(data.verdicts.judge, minlength=len(data.judges))
+    further -= np.bincount(data.verdicts.overall().judge, minlength=len(data.judges))
     for judge, count in planned.items():
-        statuses[judge]["pending"] += max(count - statuses[judge].total(), 0)
+        rows = statuses[judge].total()
+        calls = rows - int(further[data.judges.index(judge)])
+        statuses[judge]["pending"] += round(max(count - calls, 0) * (rows / calls if calls else 1))
     shares: dict[str, dict[str, float]] = defaultdict(dict)
     for (judge, model), count in sorted((+failed).items()):
         shares[judge][model] = round(count / seen[judge, model], 10)

@@ -1,11 +1,13 @@
 """A check of whether the labelled cases look like a random sample of the judged ones."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtri
 
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.labels.references import Cases
-from voirdire.stats.arrays import Floats, group_sums, ratio
+from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio
 from voirdire.stats.sample_balance import balance_z_scores
 
 FALSE_ALARMS = 0.02
@@ -26,18 +28,26 @@ class SampleCheck:
     def caveat(self, cases: Cases) -> str | None:
         """Returns a sentence on how the labelled cases differ, or None if chance explains it."""
         labelled = ~np.isnan(cases.references["labels"])
-        if labelled.all() or not labelled.any():
+        if labelled.all() or not (odd := self.oddity(cases.item, labelled, self._features(cases))):
             return None
-        features = self._features(cases)
-        z = balance_z_scores(cases.unit, labelled, np.column_stack(list(features.values())))
+        return (
+            "The labels do not look like a random sample of the judged pairs: among the labelled "
+            f"ones, {odd}. Figures that rest on them may be biased. Draw a random sample with "
+            "`voirdire review write`."
+        )
+
+    def oddity(self, item: Codes, labelled: Mask, features: dict[str, Floats]) -> str | None:
+        """Says which feature, dataset or category differs most, unless chance explains it."""
+        if not labelled.any():
+            return None
+        features = features | dict(self._memberships(item))
+        unit = self._data.unit_of_item[item]
+        z = balance_z_scores(unit, labelled, np.column_stack(list(features.values())))
         worst = int(np.abs(z).argmax())
         if abs(z[worst]) < -ndtri(self._level / (2 * max(int(np.count_nonzero(z)), 1))):
             return None
         return (
-            "The labels do not look like a random sample of the judged pairs: among the labelled "
-            f"ones, {list(features)[worst]} is {'higher' if z[worst] > 0 else 'lower'} than chance "
-            "allows. Figures that rest on them may be biased. Draw a random sample with "
-            "`voirdire review write`."
+            f"{list(features)[worst]} is {'higher' if z[worst] > 0 else 'lower'} than chance allows"
         )
 
     def _features(self, cases: Cases) -> dict[str, Floats]:
@@ -59,9 +69,11 @@ class SampleCheck:
         }
         if (peers := cases.references.get("peers")) is not None:
             features["the judge's disagreement with its peers"] = np.abs(cases.vote - peers)
+        return features
+
+    def _memberships(self, item: Codes) -> Iterator[tuple[str, Floats]]:
         for kind, (names, group_of_item) in self._groups.items():
-            group = group_of_item[cases.item]
+            group = group_of_item[item]
             codes, counts = np.unique(group[group >= 0], return_counts=True)
             for code in codes[np.argsort(-counts, kind="stable")[:_MAX_GROUPS]]:
-                features[f"the share of the {kind} {names[code]!r}"] = 1.0 * (group == code)
-        return features
+                yield f"the share of the {kind} {names[code]!r}", 1.0 * (group == code)

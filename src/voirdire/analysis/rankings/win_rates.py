@@ -1,4 +1,4 @@
-"""The headline figures of other tools: each judge's raw win rates and mean scores."""
+"""The headline figures of other tools: each judge's raw win rates."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,11 +11,10 @@ from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import interval_fields
 from voirdire.analysis.rankings.opponent_weights import UNMET, opponent_weights
 from voirdire.report.rows import WinRate
-from voirdire.report.win_rate_rows import CategoryWinRate, MeanScore
+from voirdire.report.win_rate_rows import CategoryWinRate
 from voirdire.stats.arrays import Floats, Mask, ratio
-from voirdire.stats.bootstrap import IntervalEstimate, Means
+from voirdire.stats.bootstrap import Means
 from voirdire.stats.votes import Comparisons
-from voirdire.stats.wilson import wilson_interval
 
 
 def win_rates(view: DatasetView) -> Iterator[WinRate]:
@@ -59,48 +58,6 @@ def weighted_win_rates_by_category(view: DatasetView) -> Iterator[CategoryWinRat
         for row in _rows(view, _weighted_means(view, games.take(rows), weight[rows])):
             if row.n:
                 yield CategoryWinRate(category=name, **row.model_dump())
-
-
-def mean_scores(view: DatasetView) -> Iterator[MeanScore]:
-    """Yields each judge's mean score for each model that it was asked to score."""
-    data, scores, table = view.data, view.data.scores, view.data.tables.scores
-    width, rows = len(data.models), view.has_item[scores.item]
-    cell, size = scores.judge * width + scores.model, len(data.judges) * width
-    unit = data.unit_of_item[scores.item[rows]]
-    means = data.resamples.means(unit, cell[rows], scores.score[rows], size)
-    cell = encode(table["judge"], data.judges) * width + encode(table["model"], data.models)
-    asked = np.bincount(cell[view.has_item[data.items(table)]], minlength=size)
-    scales = [score_range(scores.score[scores.judge == k]) for k in range(len(data.judges))]
-    for code in np.flatnonzero(asked).tolist():
-        judge, model = divmod(code, width)
-        yield MeanScore(
-            dataset=view.dataset,
-            judge=data.judges[judge],
-            model=data.models[model],
-            n=int(means.n[code]),
-            failed=int(asked[code] - means.n[code]),
-            **interval_fields(_mean_score(means, code, scales[judge]), "Every score failed."),
-        )
-
-
-def _mean_score(means: Means, cell: int, scale: tuple[float, float]) -> IntervalEstimate | None:
-    """A pass rate gets Wilson's interval, since percentiles are too narrow near 0 and 1."""
-    estimate, units = means.estimate(cell, scale), int(means.units[cell])
-    if estimate is None or scale != (0, 1) or units < 2 or estimate.value in scale:
-        return estimate
-    variance = float(np.nanvar(means.replicates[cell, 1:])) * units / (units - 1)
-    return wilson_interval(estimate.value, variance, units, units - 1)
-
-
-def score_range(scores: Floats) -> tuple[float, float]:
-    """Returns the range of a judge's scores, widened to 0 and 1 if it lies between them.
-
-    The scale itself is not stored. If all scores are equal, it is taken to start at 0.
-    """
-    low, high = (float(scores.min()), float(scores.max())) if len(scores) else (0, 1)
-    if low >= 0 and high <= 1:
-        return 0, 1
-    return (low, high) if low < high else (min(low, 0), max(high, 0))
 
 
 def model_means(view: DatasetView, pairs: Comparisons, for_a: Floats, for_b: Floats) -> Means:

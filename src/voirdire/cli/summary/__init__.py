@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from voirdire.cli.summary import findings, judges, leaderboards, papers, probes
+from voirdire.cli.summary import findings, judges, leaderboards, papers, probes, scores
 from voirdire.cli.terminal import out
 from voirdire.report.formatting import listing
 from voirdire.report.model import Report
@@ -23,7 +23,9 @@ class _Section(NamedTuple):
 _SECTIONS = (
     _Section("judge variants", judges.print_variants, 0),
     _Section("the leaderboard", leaderboards.print_leaderboard, 1),
-    _Section("mean scores", leaderboards.print_scores, 1),
+    _Section("mean scores", scores.print_scores, 1),
+    _Section("the criteria", scores.print_criteria, 1),
+    _Section("errors against the labels", scores.print_errors, 1),
     _Section("win rates", leaderboards.print_win_rates, 2),
     _Section("judge health", judges.print_health, 3),
     _Section("probes", probes.print_probes, 0),
@@ -42,7 +44,7 @@ def print_summary(report: Report) -> None:
     # The last three lines are for the names of the sections that are left out.
     room, left_out = SCREEN_LINES - 3 - _height(findings.print_findings, overview), set()
     by_priority = sorted(filter(heights.get, _SECTIONS), key=lambda section: section.priority)
-    has_figures = overview.head_to_head or findings.has_grades_table(overview)
+    has_figures = overview.head_to_head or overview.scores or findings.has_grades_table(overview)
     for section in by_priority:
         # A summary always has one table of figures, and one study's if there is a study.
         is_needed = section is by_priority[0] and (section.priority == 0 or not has_figures)

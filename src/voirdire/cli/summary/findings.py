@@ -1,6 +1,7 @@
 """The headline, its figures, what to do, and the notes on the input and the sweep."""
 
 from voirdire.cli.summary.layout import estimate, judge_label, print_line, print_table
+from voirdire.cli.summary.scores import print_result
 from voirdire.report.formatting import count, listing, upper_bound
 from voirdire.report.head_to_head import HeadToHead
 from voirdire.report.overview import GRADES, Overview
@@ -9,7 +10,7 @@ from voirdire.report.schema import Finding
 
 _STYLES = {"favours_kin": "red", "tilted": "yellow", "bounded": "", "untested": ""}
 _MAX_IN_WORDS = 2
-_MAX_JUDGES = 12
+_MAX_JUDGES, _MAX_BESIDE_SCORES = 12, 5
 _MAX_NOTES = 8
 
 
@@ -23,10 +24,12 @@ def print_findings(overview: Overview) -> None:
         print_line(f"Simulated: {listing(sorted(overview.simulated))}.", "magenta")
     if overview.head_to_head:
         _print_rates(overview, overview.head_to_head)
+    if overview.scores:
+        print_result(overview, overview.scores)
     if has_table := has_grades_table(overview):
         _print_grades(overview)
         findings = [finding for finding in findings if finding.grade in ("favours_kin", "tilted")]
-    in_words = findings[: 1 if overview.head_to_head else _MAX_IN_WORDS]
+    in_words = findings[: 1 if overview.head_to_head or overview.scores else _MAX_IN_WORDS]
     for finding in in_words:
         _print_in_words(finding)
     if not has_table and len(findings) > len(in_words):
@@ -74,8 +77,11 @@ def _print_grades(overview: Overview) -> None:
         grade = GRADES[row.grade] + marks.get(row.basis, "")
         figures = estimate(row, signed=True), upper_bound(row.bound)
         lines.append([judge_label(overview, row.judge), grade, *figures])
-    title = "Win rate that each judge adds to its kin, in points [95% CI]"
-    print_table(title, ["judge", "grade"], ["estimate", "at most"], lines, _MAX_JUDGES)
+    title = (
+        f"{overview.effect_noun.capitalize()} that each judge adds to its kin, in points [95% CI]"
+    )
+    most = _MAX_BESIDE_SCORES if overview.scores else _MAX_JUDGES
+    print_table(title, ["judge", "grade"], ["estimate", "at most"], lines, most)
     for basis, mark in marks.items():
         print_line(f"{mark} The estimate is the {basis}.", "dim")
     if overview.panel:

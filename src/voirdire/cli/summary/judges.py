@@ -8,6 +8,8 @@ from voirdire.report.row_filters import estimated, grouped
 
 def print_health(overview: Overview) -> None:
     lines = []
+    if overview.scores and all(row.value == 1 for row in overview.report.health):
+        return
     for row in overview.report.health:
         judge = judge_label(overview, row.judge) + (", at chance" if row.at_chance else "")
         biases = points(row.position_lean), points(row.length_lean)

@@ -1,16 +1,16 @@
-"""The candidates' ranks, mean scores and win rates."""
+"""The candidates' ranks and win rates."""
 
 from collections.abc import Sequence
 
 from voirdire.cli.summary.layout import estimate, judge_label, print_line, print_table, share
-from voirdire.report.formatting import MISSING, number
+from voirdire.report.formatting import MISSING
 from voirdire.report.overview import Overview
 from voirdire.report.row_filters import by, estimated, largest_first, where
 from voirdire.report.rows import Row
 
 
 def print_leaderboard(overview: Overview) -> None:
-    if overview.head_to_head or not overview.leaderboard:
+    if overview.head_to_head or overview.scores or not overview.leaderboard:
         return
     lines = []
     for row in overview.leaderboard:
@@ -22,15 +22,6 @@ def print_leaderboard(overview: Overview) -> None:
     title = f"{overview.leaderboard[0].board.capitalize()} leaderboard, % against an average model"
     print_table(title, ["model", ""], ["score", "rank"], lines)
     print_line(overview.adjustment, "dim")
-
-
-def print_scores(overview: Overview) -> None:
-    report, lines = overview.report, []
-    rows = largest_first(estimated(report.overall(report.mean_scores)))
-    for row in sorted(rows, key=lambda row: row.judge):
-        mean = f"{number(row.value, 3)} [{number(row.low, 3)}, {number(row.high, 3)}]"
-        lines.append([row.model, judge_label(overview, row.judge), mean, f"{row.failed:,}"])
-    print_table("Mean scores", ["model", "judge"], ["mean", "failed"], lines)
 
 
 def print_win_rates(overview: Overview) -> None:

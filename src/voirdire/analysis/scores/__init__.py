@@ -1,0 +1,1 @@
+"""Single responses: mean scores, their correction by labels, and the judges' errors."""

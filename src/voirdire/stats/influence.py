@@ -1,0 +1,117 @@
+"""Estimates that carry each unit's influence, from which clustered variances follow.
+
+A unit's influence is its contribution to an estimate's error, and the variance is the sum of their
+squares (Binder, 1983). Two estimates covary through the units that they share, so a difference is
+paired where it can be and unpaired elsewhere.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from voirdire.stats.arrays import Codes, Floats, group_sums
+from voirdire.stats.bootstrap import ALPHA, IntervalEstimate, allow_for_unseen
+from voirdire.stats.wilson import wilson_interval
+
+Bounds = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """An estimate, with the influence of each of the distinct units in `unit`."""
+
+    value: float
+    unit: Codes
+    influence: Floats
+    units: int
+    """The number of units that were observed, which for a corrected mean are the labelled ones."""
+    freedom: int
+    unseen: float = 0
+    """Variance that is added because a small sample may show none."""
+
+    @classmethod
+    def of(cls, value: float, unit: Codes, influence: Floats) -> Self:
+        """Returns the estimate, given the `unit` and the `influence` of each case."""
+        units, totals = by_unit(unit, influence)
+        freedom = max(len(units) - 1, 1)
+        return cls(value, units, totals * math.sqrt(len(units) / freedom), len(units), freedom)
+
+    @property
+    def variance(self) -> float:
+        return float(self.influence @ self.influence) + self.unseen
+
+    def interval(self, bounds: Bounds = (0, 1)) -> IntervalEstimate:
+        """Returns Wilson's interval, taking the value for a share of the range in `bounds`."""
+        low, span = bounds[0], bounds[1] - bounds[0] or 1
+        share = min(max((self.value - low) / span, 0), 1)
+        found = wilson_interval(share, self.variance / span**2, self.units, self.freedom)
+        ends = (low + span * each for each in (found.value, found.low, found.high))
+        return IntervalEstimate(next(ends), next(ends), next(ends), found.p)
+
+
+def by_unit(unit: Codes, values: Floats) -> tuple[Codes, Floats]:
+    """Returns the distinct units in order, and the total of `values` in each."""
+    units, group = np.unique(unit, return_inverse=True)
+    return units, group_sums(group, values, len(units))
+
+
+def weighted_mean(unit: Codes, values: Floats, weight: Floats | None = None) -> Linearised:
+    """Returns the mean of `values`, of which those in one `unit` may be correlated."""
+    share = np.full(len(values), 1 / len(values)) if weight is None else weight / weight.sum()
+    value = float(share @ values)
+    return Linearised.of(value, unit, share * (values - value))
+
+
+def average(estimates: Sequence[Linearised]) -> Linearised:
+    """Returns the plain mean of several estimates, which may share units."""
+    unit = np.concatenate([each.unit for each in estimates])
+    influence = np.concatenate([each.influence for each in estimates]) / len(estimates)
+    units, totals = by_unit(unit, influence)
+    value = math.fsum(each.value for each in estimates) / len(estimates)
+    # The mean is no surer than its least sure part allows.
+    least = min(estimates, key=lambda each: each.units)
+    observed = min(len(units), least.units * len(estimates))
+    return Linearised(value, units, totals, observed, max(observed - 1, 1))
+
+
+def covariance(one: Linearised, other: Linearised) -> float:
+    _, ours, theirs = np.intersect1d(one.unit, other.unit, assume_unique=True, return_indices=True)
+    return float(one.influence[ours] @ other.influence[theirs])
+
+
+def difference(one: Linearised, other: Linearised, bounds: Bounds = (0, 1)) -> IntervalEstimate:
+    """Returns `one` less `other`, with Newcombe's (1998) interval from their Wilson intervals.
+
+    The p-value is that of the t-test whose limit on the side of zero is this interval's.
+    """
+    a, b = one.interval(bounds), other.interval(bounds)
+    spread = math.sqrt(one.variance * other.variance)
+    correlation = covariance(one, other) / spread if spread > 1e-18 else 0
+
+    def margin(x: float, y: float) -> float:
+        return math.sqrt(max(x**2 + y**2 - 2 * correlation * x * y, 0))
+
+    value, freedom = a.value - b.value, min(one.freedom, other.freedom)
+    below = margin(a.value - a.low, b.high - b.value)
+    above = margin(a.high - a.value, b.value - b.low)
+    error = max(below if value > 0 else above, 1e-12) / float(stdtrit(freedom, 1 - ALPHA / 2))
+    found = IntervalEstimate(
+        value, value - below, value + above, float(2 * stdtr(freedom, -abs(value) / error))
+    )
+    span = bounds[1] - bounds[0] or 1
+    return allow_for_unseen(found, min(one.units, other.units), (-span, span))
+
+
+def pearson_correlation(unit: Codes, x: Floats, y: Floats, weight: Floats) -> Linearised | None:
+    """Returns the weighted correlation of `x` and `y`, or None if either is constant."""
+    if not (np.ptp(x) and np.ptp(y)):
+        return None
+    share = weight / weight.sum()
+    x, y = x - share @ x, y - share @ y
+    x, y = x / math.sqrt(share @ x**2), y / math.sqrt(share @ y**2)
+    r = float(share @ (x * y))
+    return Linearised.of(r, unit, share * (x * y - r * (x**2 + y**2) / 2))
