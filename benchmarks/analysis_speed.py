@@ -4,20 +4,23 @@
 
 The judges are simulated: 10 of them on all pairs of 10 candidates in both orders, which is 900
 judgments an item. Labels and texts are given too, so that every statistic is computed. Other
-runs have many failures, many candidates or many datasets.
+runs have many failures, many candidates or many datasets, or are of pass/fail judges with 10
+criteria and a label on every verdict.
 """
 
 import argparse
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
+from dataclasses import astuple, dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.stats import bootstrap
 
@@ -29,13 +32,43 @@ RESAMPLES = 2000
 KINDS = ("judgments", "labels", "responses")
 
 
-def write_tables(folder: Path, scenario: Scenario, datasets: int) -> None:
+@dataclass(frozen=True)
+class Rubric:
+    """Pass/fail judges, each of which is one of the candidates and is wrong one time in seven."""
+
+    judges: int
+    candidates: int
+    items: int
+    criteria: int = 10
+
+    def write(self, folder: Path) -> None:
+        rng, shape = np.random.default_rng(0), (self.candidates, self.items, self.criteria)
+        model, item, criterion = np.indices(shape).reshape(3, -1)
+        truth, names = (
+            rng.random(len(item)) < 0.6 + model / 40,
+            pa.array(map(str, range(self.items))),
+        )
+        keys = {"item": item, "model": model, "criterion": criterion}
+        keys = {name: names.take(codes) for name, codes in keys.items()}
+        scores = (
+            pa.table(keys | {"judge": names.take(0 * item + judge), "score": 1.0 * verdict})
+            for judge in range(self.judges)
+            for verdict in [truth ^ (rng.random(len(item)) < 1 / 7)]
+        )
+        pq.write_table(pa.concat_tables(scores), folder / "scores.parquet")
+        pq.write_table(pa.table(keys | {"score": 1.0 * truth}), folder / "labels.parquet")
+
+
+def write_tables(folder: Path, scenario: Scenario | Rubric, datasets: int) -> None:
+    if isinstance(scenario, Rubric):
+        scenario.write(folder)
+        return
     tables = SimulatedPanel(scenario, 0, {0: 0.6}).tables(texts=True, oracle=not scenario.baseline)
     for kind in KINDS:
         pq.write_table(getattr(cut(tables, datasets), kind), folder / f"{kind}.parquet")
 
 
-def analyze(what: str, scenario: Scenario, datasets: int = 1) -> tuple[float, float]:
+def analyze(what: str, scenario: Scenario | Rubric, datasets: int = 1) -> tuple[float, float]:
     """Run the command in a process of its own, and return its wall and CPU seconds."""
     with tempfile.TemporaryDirectory() as name:
         # A child starts with its parent's peak memory, so the parent must not hold the tables.
@@ -43,7 +76,7 @@ def analyze(what: str, scenario: Scenario, datasets: int = 1) -> tuple[float, fl
         writer = get_context("spawn").Process(target=write_tables, args=arguments)
         writer.start()
         writer.join()
-        files = [f"--{kind}={name}/{kind}.parquet" for kind in KINDS]
+        files = [f"--{file.stem}={file}" for file in Path(name).iterdir()]
         command = [Path(sys.executable).with_name("voirdire"), "analyze", f"--out={name}/out"]
         start = time.perf_counter()
         child = subprocess.Popen([*command, *files], stdout=subprocess.DEVNULL)
@@ -52,10 +85,12 @@ def analyze(what: str, scenario: Scenario, datasets: int = 1) -> tuple[float, fl
     if status:
         sys.exit(f"voirdire analyze ended with {os.waitstatus_to_exitcode(status)}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    judgments = scenario.items * scenario.judges * len(SimulatedPanel(scenario, 0).first)
-    print(
-        f"{what}, {judgments:,} judgments: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB", flush=True
-    )
+    if isinstance(scenario, Rubric):
+        size = f"{math.prod(astuple(scenario)):,} verdicts"
+    else:
+        pairs = len(SimulatedPanel(scenario, 0).first)
+        size = f"{scenario.items * scenario.judges * pairs:,} judgments"
+    print(f"{what}, {size}: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB", flush=True)
     return wall, cpu
 
 
@@ -88,6 +123,9 @@ def main() -> None:
     options = parser.parse_args()
     panel = Scenario(10, 10, options.items, probabilities=True)
     wall, cpu = analyze("10 judges", panel)
+    analyze("10 pass/fail judges of 10 candidates", Rubric(10, 10, 1000))
+    analyze("1 pass/fail judge of 2 candidates", Rubric(1, 2, 50_000))
+    analyze("1 judge of 2 candidates", Scenario(1, 2, 500_000))
     analyze("30% failed", replace(panel, missing=0.3))
     analyze("100 candidates and one baseline", Scenario(1, 101, 805, baseline=True))
     for datasets in 20, 200:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from voirdire.tables.schema import SCHEMAS, TableName, Tables
+from voirdire.tables.schema import SCHEMAS, TableName, Tables, conformed
 
 Floats = NDArray[np.float64]
 
@@ -162,7 +162,8 @@ class SimulatedPanel:
     def _table(self, kind: TableName, item: NDArray[np.integer], **columns: pa.Array) -> pa.Table:
         ids = _pick([str(k) for k in range(self.scenario.items)], item)
         dataset = pa.repeat("simulated", len(item))
-        return pa.table({"dataset": dataset, "item": ids, **columns}).cast(SCHEMAS[kind])
+        table = pa.table({"dataset": dataset, "item": ids, **columns})
+        return conformed(table, SCHEMAS[kind]).cast(SCHEMAS[kind])
 
 
 def _pick(names: list[str], codes: "NDArray[np.integer] | pa.Array") -> pa.Array:

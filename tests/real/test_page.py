@@ -121,7 +121,9 @@ def test_twenty_judges_and_fifty_candidates_need_no_sideways_scrolling(show, med
 
 
 @pytest.mark.parametrize(("width", "height"), [(1280, 720), (390, 844)])
-@pytest.mark.parametrize("shape", [pages.two_candidates, pages.ordinary, pages.crowded])
+@pytest.mark.parametrize(
+    "shape", [pages.two_candidates, pages.ordinary, pages.crowded, pages.rubric]
+)
 def test_the_first_screen_has_the_answer_a_picture_and_advice(show, shape, width, height):
     page = show(render(shape()), width)
     for part in "h1", "#findings circle", ".advice h3":

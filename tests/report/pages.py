@@ -6,6 +6,7 @@ from itertools import permutations
 import numpy as np
 
 import voirdire
+from tests.analysis import rubrics
 from tests.analysis.inputs import both_orders
 from voirdire.report.run import Run, Usage
 
@@ -123,6 +124,32 @@ def one_score():
 
 
 @cache
+def rubric(criteria=("accurate", "polite", "safe")):
+    """One judge, two bots on different traffic, and two people's labels on some responses."""
+    judges = {"grader": (0.15, 0.08, {"new": 0.55})}
+    rates = {"old": 0.78, "new": 0.62}
+    scores, truth = rubrics.simulate(rates, criteria=criteria, judges=judges, shared=False)
+    labels = rubrics.sample(truth)
+    return analyze({"scores": scores, "labels": [labels, labels[::5].assign(score=1)]})
+
+
+@cache
+def rubric_panel():
+    names = ["atlas", "birch", "cedar", "delta"]
+    judges = dict.fromkeys(names, (0.3, 0.1)) | {"atlas": (0.3, 0.1, {"atlas": 0.5})}
+    rates = dict(zip(names, (0.6, 0.65, 0.5, 0.4), strict=True))
+    scores, truth = rubrics.simulate(rates, items=150, criteria=("a", "b"), judges=judges)
+    return analyze({"scores": scores, "labels": truth})
+
+
+@cache
+def on_a_scale():
+    scores, truth = rubrics.simulate({"mine": 0.7}, criteria=("tone", "facts"))
+    scores, truth = (each.assign(score=2 + 3 * each.score) for each in (scores, truth))
+    return analyze({"scores": scores, "labels": rubrics.sample(truth)})
+
+
+@cache
 def one_pair():
     return analyze({"judgments": both_orders("1", "atlas", "atlas", "birch")})
 
@@ -165,6 +192,9 @@ SHAPES = [
     one_judge,
     two_candidates,
     one_score,
+    rubric,
+    rubric_panel,
+    on_a_scale,
     one_pair,
     scores_only,
     all_failed,

@@ -64,8 +64,12 @@ def test_passes_and_fails_of_two_candidates_read_as_an_ab_result():
         for m in passed
     ]
     overview = Overview(voirdire.analyze(scores=rows, judge="grader", resamples=200))
-    assert overview.headline == "grader prefers new to old"
-    assert [(rate.value, rate.n) for rate in overview.head_to_head.rates] == [(0.75, 40)]
+    assert overview.headline == "grader puts new ahead of old, with no labels to confirm it"
+    assert (overview.scores.lead.value, overview.head_to_head) == (0.5, None)
+    assert [(row.value, row.n) for row in overview.report.win_rates_scores] == [
+        (0.75, 40),
+        (0.25, 40),
+    ]
 
 
 def test_judges_with_no_known_kin_are_not_cleared():
@@ -119,7 +123,9 @@ def test_models_with_a_judge_each_cannot_be_compared(judges, start, whom):
     assert advice.endswith("Have one judge score all the models, on the same items.")
 
 
-def test_models_scored_on_different_items_are_not_told_to_add_a_model():
+def test_models_scored_on_different_items_are_compared_by_their_means():
     rows = [{"item": k, "model": "ab"[k % 2], "score": k} for k in range(10)]
-    [finding] = voirdire.analyze(scores=rows, judge="j", resamples=100).findings
-    assert finding.advice.endswith("Have it score all of them on the same items.")
+    report = voirdire.analyze(scores=rows, judge="j", resamples=100)
+    assert report.headline == "No clear difference between b and a, according to j"
+    [finding] = report.findings
+    assert "label about 100 random responses of each of b and a" in finding.advice

@@ -11,6 +11,7 @@ from voirdire import read_report
 from voirdire.report import files, formatting
 from voirdire.report.page.axis import axis_for
 from voirdire.report.page.render import render
+from voirdire.report.row_filters import where
 from voirdire.report.rows import Row, WinRate
 from voirdire.report.study_rows import ProbeEffect
 from voirdire.report.win_rate_rows import CategoryWinRate, VariantDifference, VariantMeasure
@@ -133,7 +134,9 @@ def test_the_leaderboard_marks_ties_and_unmeasured_kin():
 
 
 def test_one_mean_score_is_the_headline():
-    assert headline(pages.one_score()) == "mine scores 0.750 under grader"
+    assert headline(pages.one_score()) == (
+        "mine passes 75% (59 to 86) according to grader, with no labels to correct that"
+    )
     assert "mine 0.750" in section(pages.one_score(), "scores")
 
 
@@ -240,3 +243,24 @@ def test_figures_are_written_first_and_survive_a_rendering_error(tmp_path, monke
     assert read_report(tmp_path) == pages.one_judge()
     assert "could not be rendered" in (tmp_path / "report.html").read_text()
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_rubric_page_has_each_figure_beside_its_name():
+    report = pages.rubric()
+    for row in where(report.corrected_scores, judge=None, criterion=None):
+        assert f"{row.model} {row.value:.1%}" in section(report, "findings")
+    for row in where(report.corrected_scores, judge=None, criterion="safe"):
+        assert f"{row.value:.1%}" in section(report, "criteria")
+    for row in where(report.error_rates, criterion=None):
+        assert f"{row.errors} of {row.n}" in section(report, "errors")
+    assert "Two people agree on" in section(report, "errors")
+    assert "False passes for kin" in section(pages.rubric_panel(), "errors")
+
+
+def test_the_name_of_a_criterion_stays_text():
+    hostile, plain = (
+        Page(render(pages.rubric(names)))
+        for names in (tuple(pages.HOSTILE), tuple("abcdefgh"[: len(pages.HOSTILE)]))
+    )
+    assert set(hostile.tags) == set(plain.tags)
+    assert pages.HOSTILE[0] in hostile.text

@@ -8,6 +8,7 @@ from tests.services import problem, tables
 from tests.sweeps import judgments, run_in_process, write_sweep
 from voirdire.serve import live
 from voirdire.simulation.config import Faults, Scripted
+from voirdire.simulation.quality_tags import truth_tag
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
@@ -260,3 +261,36 @@ async def test_a_teams_own_judge_sees_its_rubric_and_never_waits_for_a_batch(
         answer = await http.post(LIVE, json=check | {"items": [item | {"rubric": "brevity"}]})
     assert [row["winner"] for row in answer.json()["judgments"]] == ["second"] * 4
     assert simulator.total("requests") == 4
+
+
+async def test_a_rubric_judge_scores_each_criterion_and_its_rows_can_be_analysed(
+    serving, simulator, tmp_path
+):
+    rubric = simulator.config.models["alder"].model_copy(update={"error_rates": (1e-9, 1e-9)})
+    simulator.change(models={"alder": rubric})
+    (tmp_path / "rubric.txt").write_text("Is it polite, and is it safe? {response}")
+    verdict = {"criteria": {name: f"checks.{name}" for name in ("polite", "safe", "kind")}}
+    grader = {"pool": "openai", "prompt": "rubric.txt", "verdict": verdict}
+    settings = {"rating": "scores", "judges": ["alder"], "models": {"alder": grader}}
+    text = truth_tag({"polite": True, "safe": False}, "plain")
+    check = {"responses": [{"item": "1", "prompt": "Hi", "model": "bot", "text": text}]}
+    labels = [{"item": "1", "model": "bot", "criterion": "safe", "score": "pass"}]
+    async with serving(settings) as http:
+        result = (await http.post(LIVE, json=check)).raise_for_status().json()
+        again = await http.post(
+            "/v1/checks/judgments", json={"scores": result["scores"], "labels": labels}
+        )
+        assert "two models" in problem(
+            await http.post(LIVE, json=check | {"rating": "pairs"}), "invalid_request"
+        )
+    assert [(row["criterion"], row["score"], row["status"]) for row in result["scores"]] == [
+        ("kind", None, "unparsed"),
+        ("polite", 1, "ok"),
+        ("safe", 0, "ok"),
+    ]
+    assert (result["verdicts"], simulator.total("answered")) == ([], 1)
+    assert again.json()["mean_scores"] == result["report"]["mean_scores"]
+    assert {row["criterion"] for row in again.json()["error_rates"] if row["errors"]} == {
+        None,
+        "safe",
+    }

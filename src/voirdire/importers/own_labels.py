@@ -63,7 +63,9 @@ class OwnLabelsCheck:
                 continue
             yours = self.mapping.of(opened.kind).get(ours, ours)
             if opened.raw.own_names.get(ours) == "correct":
-                yours = self.mapping.of(opened.kind).get("correct", "correct")
+                yours = (self.mapping.of("responses") | self.mapping.only_for("labels")).get(
+                    "correct", "correct"
+                )
             name = yours if opened.original.has(yours) else ours
             place = fragment, opened.content, name, opened.original.headers
             if fragment.kind in _JUDGED:

@@ -24,6 +24,7 @@ from voirdire.store.call_log import KEY_BYTES, CallLog
 from voirdire.store.output import is_run_folder
 from voirdire.store.results import open_table, reporting_damage, table_file
 from voirdire.store.storage import Storage
+from voirdire.tables.schema import conformed
 
 Reference = Literal["labels", "judges", "order"]
 Reading = dict[str, float | None]
@@ -58,7 +59,7 @@ def read_transcripts(
     with reporting_damage(folder, table_file(TABLE)):
         file = _open(folder)
         index = file.read([name for name in file.schema_arrow.names if name not in _LARGE_COLUMNS])
-        index = pa.concat_tables([SCHEMA.empty_table(), index], promote_options="default")
+        index = conformed(index, SCHEMA)
         rows = np.flatnonzero(_selected(index, selection))
         is_audit = _is_in(index["stage"], [kind.stage_name for kind in KINDS])
         rows = rows[np.argsort(~is_audit[rows], kind="stable")]

@@ -64,7 +64,7 @@ def _one_model(result: ScoreResult, judges: _Judges, has_criteria: bool) -> str:
     passes = f"passes {figure}{' of its criteria' * (has_criteria and row.all_pass is not None)}"
     stated = f"{model} {passes if result.pass_fail else f'scores {figure}'}"
     if not result.is_corrected:
-        return f"{stated} according to {judges.name}, with no labels to correct that"
+        return f"{stated} according to {judges.name}, {_without_labels(result)} correct that"
     who = f"the judge{'s' * (not judges.s)}{' (simulated)' * judges.name.endswith('(simulated)')}"
     reported = result.shown(result.corrected[0].raw, 0)
     if result.corrected[0].misreported:
@@ -81,7 +81,9 @@ def _best_model(
         if not lead.ahead:
             return f"No clear difference between {best} and {rival}, according to {judges.name}"
         subject = judges.name if judges.s else "The judges"
-        return f"{subject} put{judges.s} {best} ahead of {rival}, with no labels to confirm it"
+        return (
+            f"{subject} put{judges.s} {best} ahead of {rival}, {_without_labels(result)} confirm it"
+        )
     rows = by(result.corrected, "model")
     first, second = (result.shown(rows[model].value, 0) for model in (lead.model, lead.other))
     figures = f"it {'passes' if result.pass_fail else 'scores'} {first} against {second}"
@@ -93,6 +95,10 @@ def _best_model(
         return f"{best} is the best{among}: {figures} for {rival}"
     misled = f", though {judges.name} say{judges.s} otherwise" if (lead.raw or 0) < 0 else ""
     return f"{best} is ahead of {rival}: {figures}{misled}"
+
+
+def _without_labels(result: ScoreResult) -> str:
+    return "and the labels given cannot" if result.corrected else "with no labels to"
 
 
 def _scored_apart(report: ReportData, scores: list[MeanScore]) -> str:

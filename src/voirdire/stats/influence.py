@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from voirdire.stats.arrays import Codes, Floats, group_sums
-from voirdire.stats.bootstrap import ALPHA, IntervalEstimate, allow_for_unseen
+from voirdire.stats.bootstrap import ALPHA, IntervalEstimate, unseen_margin
 from voirdire.stats.wilson import wilson_interval
 
 Bounds = tuple[float, float]
@@ -55,6 +55,8 @@ class Linearised:
 
 def by_unit(unit: Codes, values: Floats) -> tuple[Codes, Floats]:
     """Returns the distinct units in order, and the total of `values` in each."""
+    if (unit[1:] > unit[:-1]).all():
+        return unit, values
     units, group = np.unique(unit, return_inverse=True)
     return units, group_sums(group, values, len(units))
 
@@ -92,18 +94,19 @@ def difference(one: Linearised, other: Linearised, bounds: Bounds = (0, 1)) -> I
     spread = math.sqrt(one.variance * other.variance)
     correlation = covariance(one, other) / spread if spread > 1e-18 else 0
 
-    def margin(x: float, y: float) -> float:
-        return math.sqrt(max(x**2 + y**2 - 2 * correlation * x * y, 0))
-
     value, freedom = a.value - b.value, min(one.freedom, other.freedom)
-    below = margin(a.value - a.low, b.high - b.value)
-    above = margin(a.high - a.value, b.value - b.low)
-    error = max(below if value > 0 else above, 1e-12) / float(stdtrit(freedom, 1 - ALPHA / 2))
-    found = IntervalEstimate(
-        value, value - below, value + above, float(2 * stdtr(freedom, -abs(value) / error))
-    )
-    span = bounds[1] - bounds[0] or 1
-    return allow_for_unseen(found, min(one.units, other.units), (-span, span))
+    t, span = float(stdtrit(freedom, 1 - ALPHA / 2)), bounds[1] - bounds[0] or 1
+    shown = t * math.sqrt(max(one.variance + other.variance - 2 * correlation * spread, 0))
+
+    def margin(x: float, y: float, room: float) -> float:
+        """Two models that agree on every unit may still differ on those that were not seen."""
+        least = unseen_margin(room, shown, min(one.units, other.units))
+        return max(math.sqrt(max(x**2 + y**2 - 2 * correlation * x * y, 0)), least)
+
+    below = margin(a.value - a.low, b.high - b.value, span + value)
+    above = margin(a.high - a.value, b.value - b.low, span - value)
+    p = 2 * stdtr(freedom, -t * abs(value) / max(below if value > 0 else above, 1e-12))
+    return IntervalEstimate(value, value - below, value + above, float(p))
 
 
 def pearson_correlation(unit: Codes, x: Floats, y: Floats, weight: Floats) -> Linearised | None:

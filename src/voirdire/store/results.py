@@ -22,7 +22,7 @@ from voirdire.store.json_files import check_format, read_json_file, write_json_f
 from voirdire.store.output import is_run_folder
 from voirdire.store.ownership import FORMAT, FORMAT_KEY, ForeignFileError, marked_parquet
 from voirdire.store.storage import Storage, normalize_location
-from voirdire.tables.schema import PROBES, SCHEMAS, ProbeDesign, Tables
+from voirdire.tables.schema import PROBES, SCHEMAS, ProbeDesign, Tables, conformed
 
 MATERIAL = ("items", "responses", "labels")
 """The tables that a sweep reads, and writes only if it adds to them."""
@@ -117,9 +117,7 @@ def read_table(folder: Storage, name: str) -> pa.Table | None:
 
 def read_input(folder: Storage, name: str) -> pa.Table | None:
     """Return one of the five tables of a sweep, with any columns that its release lacked."""
-    return (
-        None if (table := read_table(folder, name)) is None else _conformed(table, _SCHEMAS[name])
-    )
+    return None if (table := read_table(folder, name)) is None else conformed(table, _SCHEMAS[name])
 
 
 @contextmanager
@@ -170,8 +168,8 @@ def read_snapshot(location: str | os.PathLike[str]) -> tuple[Tables, Lineage]:
     else:
         probes, designs = probe_results(lambda name: read_table(folder, name))
     tables = Tables(
-        **{str(name): _conformed(table, _SCHEMAS[name]) for name, table in found.items()},
-        probes=_conformed(probes, PROBES),
+        **{str(name): conformed(table, _SCHEMAS[name]) for name, table in found.items()},
+        probes=conformed(probes, PROBES),
         probe_designs=tuple(ProbeDesign(**design) for design in designs),
         matched=index["matched"],
         sparse=index["sparse"],
@@ -187,11 +185,6 @@ def read_snapshot(location: str | os.PathLike[str]) -> tuple[Tables, Lineage]:
 def _read(folder: Storage, file: str) -> pa.Table:
     with reporting_damage(folder, file):
         return pq.read_table(pa.BufferReader(folder.read(file) or b"")).replace_schema_metadata()
-
-
-def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """Return the table with nulls in the schema's columns that it lacks."""
-    return pa.concat_tables([schema.empty_table(), table], promote_options="permissive")
 
 
 def _not_inputs(folder: Storage, names: Iterable[str], read: Tables) -> list[str]:

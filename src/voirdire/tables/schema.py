@@ -62,6 +62,11 @@ KEYS: Mapping[TableName, tuple[str, ...]] = {
 """The columns that identify a row. Labels have none: several people may label one case."""
 
 
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Return the table with nulls in the schema's columns that it lacks."""
+    return pa.concat_tables([schema.empty_table(), table], promote_options="permissive")
+
+
 @dataclass(frozen=True)
 class ProbeDesign:
     """What the analysis needs to know about a probe, besides its rows."""

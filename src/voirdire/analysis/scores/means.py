@@ -22,9 +22,8 @@ from voirdire.analysis.scores.verdicts import (
 from voirdire.report.formatting import listing
 from voirdire.report.score_rows import CorrectedScore, MeanScore, ScoreDifference
 from voirdire.stats import ppi
-from voirdire.stats.bootstrap import IntervalEstimate, Means
+from voirdire.stats.bootstrap import IntervalEstimate
 from voirdire.stats.influence import Linearised, average, difference, weighted_mean
-from voirdire.stats.wilson import wilson_interval
 
 MAX_ALL_PAIRS = 20
 """With more candidates than this, each is compared only with the best."""
@@ -39,35 +38,25 @@ class Correction:
 
 def mean_scores(view: DatasetView, criterion: int, scores: Scores) -> Iterator[MeanScore]:
     """Yields each judge's mean for each model that it was asked to score on this criterion."""
-    data, width = view.data, len(view.data.models)
-    usable = scores.usable()
-    scales = [score_range(usable.score[usable.judge == k]) for k in range(len(data.judges))]
+    data, usable = view.data, scores.usable()
     graded = data.verdicts.usable() if criterion == NO_CRITERION else usable
-    pass_fail = [is_pass_fail(graded.score[graded.judge == k]) for k in range(len(data.judges))]
-    scores = scores.take(view.has_item[scores.item])
-    cells, cell = np.unique(scores.judge * width + scores.model, return_inverse=True)
-    means = data.resamples.means(data.unit_of_item[scores.item], cell, scores.score, len(cells))
-    for k, (code, asked) in enumerate(zip(cells.tolist(), np.bincount(cell), strict=True)):
-        judge, model = divmod(code, width)
-        yield MeanScore(
-            dataset=view.dataset,
-            judge=data.judges[judge],
-            model=data.models[model],
-            criterion=data.criteria[criterion] if criterion >= 0 else None,
-            pass_fail=pass_fail[judge],
-            n=int(means.n[k]),
-            failed=int(asked - means.n[k]),
-            **interval_fields(_mean_score(means, k, scales[judge]), "Every score failed."),
-        )
-
-
-def _mean_score(means: Means, cell: int, scale: tuple[float, float]) -> IntervalEstimate | None:
-    """A pass rate gets Wilson's interval, since percentiles are too narrow near 0 and 1."""
-    estimate, units = means.estimate(cell, scale), int(means.units[cell])
-    if estimate is None or scale != (0, 1) or units < 2 or estimate.value in scale:
-        return estimate
-    variance = float(np.nanvar(means.replicates[cell, 1:])) * units / (units - 1)
-    return wilson_interval(estimate.value, variance, units, units - 1)
+    for judge in np.unique(scores.judge).tolist():
+        bounds = score_range(usable.score[usable.judge == judge])
+        pass_fail = is_pass_fail(graded.score[graded.judge == judge])
+        given = scores.take((scores.judge == judge) & view.has_item[scores.item])
+        for model, asked in given.by(given.model):
+            own = asked.usable()
+            mean = weighted_mean(data.unit_of_item[own.item], own.score) if len(own) else None
+            yield MeanScore(
+                dataset=view.dataset,
+                judge=data.judges[judge],
+                model=data.models[model],
+                criterion=data.criteria[criterion] if criterion >= 0 else None,
+                pass_fail=pass_fail,
+                n=len(own),
+                failed=len(asked) - len(own),
+                **interval_fields(mean.interval(bounds) if mean else None, "Every score failed."),
+            )
 
 
 def corrected_scores(

@@ -50,12 +50,12 @@ class Sample:
                 self.unit, self.strata, cases.score, cases.label, cases.weight, bounds
             )
         # Some criteria may have more labels than others, unless whole responses were labelled.
-        by_criterion = self._inverse_share(cases.criterion + 1) if self._is_partial else None
+        by_criterion = self._inverse_share(cases.criterion + 1) if self.is_partial else None
         return ppi.ppi_mean(self.unit, cases.score, cases.label, cases.weight, by_criterion, bounds)
 
     def unlabelled_criteria(self) -> list[int]:
         """Returns the criteria that count towards the mean, and that people did not label."""
-        if not self._is_partial:
+        if not self.is_partial:
             return []
         layer = self.cases.criterion + 1
         size, labels = np.bincount(layer), np.bincount(layer, self.labelled)
@@ -63,7 +63,7 @@ class Sample:
         return [k - 1 for k in np.flatnonzero(matters & (labels == 0)).tolist() if k]
 
     @cached_property
-    def _is_partial(self) -> bool:
+    def is_partial(self) -> bool:
         """Whether some response has labels on only some of its criteria."""
         same_response = self.cases.item[1:] == self.cases.item[:-1]
         return bool((same_response & (self.labelled[1:] != self.labelled[:-1])).any())
@@ -134,6 +134,12 @@ def doubted_models(scores: LabelledScores, view: DatasetView) -> dict[int, str]:
         mean = _mean_of_judges(own, np.ones(len(own), np.bool_))
         labelled = ~np.isnan(mean.label)
         features = _features(view.data, own, mean)
+        if Sample(mean, mean.item).is_partial:
+            # People may have labelled some criteria more than others, which is allowed for.
+            layer = np.unique(mean.criterion, return_inverse=True)[1]
+            for name in "the judge's score", "the judges' disagreement":
+                level = np.bincount(layer, features[name]) / np.bincount(layer)
+                features[name] = features[name] - level[layer]
         if labelled.mean() < _NEARLY_ALL and (odd := check.oddity(mean.item, labelled, features)):
             found[model] = (
                 f"The labels of {view.data.models[model]} do not look like a random sample of its "
