@@ -150,10 +150,17 @@ PLACE = {"dataset": st.sampled_from("xy"), "item": st.sampled_from("123")}
 VERDICTS = [(1, 0, 0), (0, 1, 0), (0, 0, 1), (0.5, 0.2, 0.3), (None, None, None)]
 WINNERS = st.sampled_from(["first", "second", "tie"])
 MAYBE = st.sampled_from([None, "a", "b"])
+SCORES = st.sampled_from([None, 0.0, 1.0, 1.0, 2.0])
+ON_RESPONSES = {
+    "model": NAMES,
+    "criterion": MAYBE,
+    "score": st.sampled_from([0.0, 1.0]),
+    "picked": st.sampled_from([None, "by_judge", "other"]),
+}
 ROWS = {
     "judgments": {"judge": NAMES, "first": NAMES, "second": NAMES, "p": st.sampled_from(VERDICTS)},
     "labels": {"first": NAMES, "second": NAMES, "winner": WINNERS},
-    "scores": {"judge": NAMES, "model": NAMES, "score": st.sampled_from([None, 1.0, 2.0])},
+    "scores": {"judge": NAMES, "model": NAMES, "criterion": MAYBE, "score": SCORES},
     "responses": {"model": NAMES, "text": MAYBE, "correct": st.sampled_from([None, True, False])},
     "items": {"prompt": MAYBE, "category": MAYBE, "author": MAYBE, "unit": MAYBE},
 }
@@ -165,6 +172,8 @@ def test_any_thin_tables_give_a_well_formed_report(data):
     tables = {}
     for kind, columns in ROWS.items():
         rows = data.draw(st.lists(st.fixed_dictionaries(PLACE | columns), max_size=40))
+        if kind == "labels":
+            rows += data.draw(st.lists(st.fixed_dictionaries(PLACE | ON_RESPONSES), max_size=40))
         for row in rows:
             if "p" in row:
                 row["p_first"], row["p_tie"], row["p_second"] = row["p"]

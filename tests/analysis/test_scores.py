@@ -287,7 +287,7 @@ class TestLabelsThatDoNotFit:
 
     def test_a_criterion_that_only_one_table_has(self):
         report = analyze(self.scores, self.labels.replace({"polite": "Polite"}))
-        assert report.warnings[1:] == [
+        assert report.warnings[-2:] == [
             "Not used, since the criterion 'Polite' is in the labels and not in the scores: 100 "
             "labels. Did you mean 'polite'?",
             "The criterion 'polite' is in the scores and not in the labels, so it is not corrected, "

@@ -85,6 +85,12 @@ def test_a_column_of_labels_is_not_ignored_in_silence(files, file, column):
     )
 
 
+def test_a_label_that_is_no_verdict_is_named_with_its_column(write):
+    sheet = write("item,judge,model,score,human\n1,j,bot,pass,pass\n2,j,bot,pass,unsure\n")
+    with pytest.raises(InputError, match="line 3: `human` is 'unsure'. Write pass or fail"):
+        load_tables(data=sheet, columns={"labels.score": "human"})
+
+
 def test_a_lone_file_is_the_judges_whatever_its_name(files):
     tables = load_tables(data="gold_run.csv", judge="j", model="bot")
     assert (len(tables.scores), len(tables.labels)) == (40, 0)

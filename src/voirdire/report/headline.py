@@ -44,8 +44,6 @@ def headline(
         favouring = where(findings, grade="favours_kin")
         kin = f"; {_biased(favouring, findings, 'favour', simulated)}" if favouring else ""
         return _best_model(result, result.lead, judges, len(report.candidates)) + kin
-    if len(report.candidates) == 1 and scores:
-        return f"{_short(scores[0].model)} was scored by {count(len(scores), 'judge')}"
     if len(distinct(scores, "model")) > 1 and (apart := _scored_apart(report, scores)):
         return f"{apart}, so the scores cannot be compared"
     if favouring := where(findings, grade="favours_kin"):
@@ -57,6 +55,8 @@ def headline(
 
 def _one_model(result: ScoreResult, judges: _Judges, has_criteria: bool) -> str:
     model, raw = _short(result.models[0]), result.raw[0]
+    if not result.is_corrected and len(result.raw) > 1:
+        return f"{model} was scored by {count(len(result.raw), 'judge')}"
     if not result.is_corrected and not result.pass_fail:
         return f"{model} scores {number(raw.value, 3)} under {judges.name}"
     row = result.corrected[0] if result.is_corrected else raw

@@ -110,9 +110,18 @@ class Overview:
 
     @cached_property
     def advice(self) -> list[tuple[str, list[str]]]:
-        """Each distinct piece of advice and the judges that it is for, the gravest first."""
+        """Each distinct piece of advice and the judges that it is for, the gravest first.
+
+        Advice that is not about particular judges has none.
+        """
         groups = grouped(self.report.findings, "advice").items()
-        return [(text, distinct(findings, "judge")) for text, findings in groups if text]
+        advice = [(text, distinct(findings, "judge")) for text, findings in groups if text]
+        # Where scores lead, every judge's advice starts with the same decision, which is said once.
+        shared = min((text for text, _ in advice), key=len, default="") if self.scores else ""
+        if len(advice) < 2 or not shared or not all(text.startswith(shared) for text, _ in advice):
+            return advice
+        rest = ((text.removeprefix(shared).strip(), judges) for text, judges in advice)
+        return [(shared, []), *(each for each in rest if each[0])]
 
     def caveats(self, findings: Iterable[Finding]) -> list[str]:
         """These findings' distinct caveats, each after the judges that it applies to."""

@@ -84,6 +84,8 @@ class ScoreResult:
         rows = estimated(self.corrected)
         if not rows:
             return ""
+        if all(row.n == row.judged for row in rows):
+            return "The labels cover every item."
         fewest, most = (pick(row.n for row in rows) for pick in (min, max))
         items = count(most, "item") if fewest == most else f"{fewest:,} to {count(most, 'item')}"
         how = {
@@ -108,7 +110,7 @@ def score_result(report: ReportData) -> ScoreResult | None:
         has_pairs = bool(estimated(report.win_rates_scores))
         by_pairs = has_pairs and not (corrected or all(row.pass_fail for row in raw))
         by_pair_labels = estimated(report.corrected_win_rates) and not report.error_rates
-        if len(scored) > 2 or by_pairs or by_pair_labels or (len(scored) == 1 < len(raw)):
+        if len(scored) > 2 or by_pairs or by_pair_labels:
             return None
         models = sorted(scored, key=lambda m: -fmean(row.value or 0 for row in scored[m]))
         if where(differences, model=models[-1], criterion=None, ahead=models[-1]):

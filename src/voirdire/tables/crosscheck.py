@@ -40,8 +40,9 @@ def mismatches(tables: Mapping[TableName, pa.Table], declared: Iterable[str] = (
             f"The models {_listed(group)} {_ALIKE}, and count as different models. "
             "If they are one, spell them alike, or list the others under its `aliases`."
         )
-    for group in lookalikes(distinct(tables.values(), ["dataset"]))[:_MAX_NOTES]:
-        yield f"The datasets {_listed(group)} {_ALIKE}, and are kept apart."
+    for column, plural in ("dataset", "datasets"), ("criterion", "criteria"):
+        for group in lookalikes(distinct(tables.values(), [column]))[:_MAX_NOTES]:
+            yield f"The {plural} {_listed(group)} {_ALIKE}, and are kept apart."
     yield from _changed_ids(tables.values())
     main = next((kind for kind in _MAIN_TABLES if tables[kind]), None)
     for kind in ("labels", "responses", "items"):

@@ -21,6 +21,7 @@ from voirdire.tables.cells import (
     parse_ids,
     recode,
     to_mask,
+    without_missing,
 )
 from voirdire.tables.failures import FailureMark, failure_causes, failure_marks, names_failure
 from voirdire.tables.raw_table import RawTable, short_repr
@@ -107,6 +108,10 @@ def _parse(raw: RawTable) -> Floats:
     graded = to_mask(grades.is_valid())
     failed = to_mask(recode(written, lambda c: c[0].isalpha() and names_failure(c), pa.bool_()))
     rest = pc.if_else(pa.array(graded | failed), None, written)
+    is_word = to_mask(recode(without_missing(rest), lambda cell: cell[0].isalpha(), pa.bool_()))
+    if graded.any() and (row := first_true(is_word)) is not None:
+        column, cell = raw.own_names.get("score", "score"), short_repr(written[row].as_py())
+        raise raw.error(row, f"`{column}` is {cell}. Write pass or fail, or leave it empty.")
     numbers = parse_floats(
         replace(raw, headers=["score"], columns=[pa.chunked_array([rest])]), "score"
     )

@@ -41,7 +41,7 @@ class Evidence:
     @property
     def p_one_sided(self) -> float | None:
         """The smallest of those, with Bonferroni's correction."""
-        return min(len(self.tests) * min(self.tests.values()), 1) if self.tests else None
+        return min(len(self.tests) * min(self.tests.values()), 1.0) if self.tests else None
 
     @property
     def effect_counts(self) -> bool:

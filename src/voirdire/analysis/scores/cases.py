@@ -162,7 +162,7 @@ class LabelledScores:
             size = np.bincount(third)
             excess = np.bincount(third, own.by_judge) - size * own.by_judge.mean()
             explained[judge] = float(np.nansum(ratio(excess**2, size)))
-        best = max(explained, key=explained.__getitem__)
+        best = max(explained, key=explained.__getitem__, default=0)
         verdicts = self.data.verdicts.usable()
         parts = verdicts.take((verdicts.judge == best) & (verdicts.criterion != NO_CRITERION))
         whole = self.data.scores.take(self.data.scores.judge == best)

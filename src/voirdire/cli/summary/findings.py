@@ -96,5 +96,5 @@ def _print_in_words(finding: Finding) -> None:
 
 def _print_advice(overview: Overview) -> None:
     for number, (text, judges) in enumerate(overview.advice[:_MAX_IN_WORDS]):
-        whom = f" ({listing(judges)})" if len(overview.advice) > 1 else ""
+        whom = f" ({listing(judges)})" if judges and len(overview.advice) > 1 else ""
         print_line(("" if number else "\n") + f"What to do{whom}: {text}", "cyan")
