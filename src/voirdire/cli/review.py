@@ -58,7 +58,12 @@ def write(
     """Write a blinded, shuffled sheet, to fill in with any spreadsheet program."""
     from voirdire.pipeline.inputs import SweepInputs
     from voirdire.pipeline.review import build_sheet, review_data
-    from voirdire.pipeline.review_responses import build_response_sheet, form_of, what_scores_settle
+    from voirdire.pipeline.review_responses import (
+        build_response_sheet,
+        form_of,
+        suits_responses,
+        what_scores_settle,
+    )
     from voirdire.pipeline.review_sample import Sampler, what_is_settled
     from voirdire.store.storage import Storage
 
@@ -70,16 +75,7 @@ def write(
     inputs = SweepInputs.read(sweep) if sweep else None
     data = review_data(folder, inputs)
     form = form_of(data, inputs.sweep if inputs else None)
-    if (
-        of is None
-        and form
-        and not data.tables.judgments
-        and not (inputs and "pairs" in inputs.sweep.tasks)
-    ):
-        has_pairs = len(data.differences) or (
-            inputs and not data.models and len(inputs.candidates) > 1
-        )
-        of = "responses" if form.pass_fail or any(form.criteria) or not has_pairs else "pairs"
+    of = of or ("responses" if form and suits_responses(data, form, inputs) else "pairs")
     if of != "responses":
         sampler = Sampler(data, seed, unjudged_too=bool(sweep))
         built = build_sheet(sampler, 100 if random is None else random, disputed, show or ())

@@ -18,6 +18,7 @@ from voirdire.analysis.scores.verdicts import is_pass_fail, scale_top
 from voirdire.config.sweep import Sweep
 from voirdire.config.verdict_format import DEFAULT_SCALE, OVERALL, VerdictFormat
 from voirdire.judging.item_responses import ItemResponses
+from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.review import ReviewSheet, is_too_long, request_text, sheet_notes
 from voirdire.report.row_filters import estimated
 from voirdire.report.score_result import score_result
@@ -60,6 +61,14 @@ def form_of(data: AnalysisData, sweep: Sweep | None) -> Form | None:
         return None
     answer = f"{ends[0]:g} is worst, {ends[1]:g} best" if ends else _PASS_OR_FAIL
     return Form(criteria if len(criteria) <= MAX_CRITERIA else [None], answer)
+
+
+def suits_responses(data: AnalysisData, form: Form, inputs: SweepInputs | None) -> bool:
+    """Whether people should label single responses. For one overall scale, pairs are easier."""
+    if data.tables.judgments or (inputs and "pairs" in inputs.sweep.tasks):
+        return False
+    will_have_pairs = inputs is not None and not data.models and len(inputs.candidates) > 1
+    return form.pass_fail or any(form.criteria) or not (len(data.differences) or will_have_pairs)
 
 
 def build_response_sheet(

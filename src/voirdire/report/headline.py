@@ -1,7 +1,7 @@
 """The one line that states a report's result. It never claims more than the findings do."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from voirdire.report.formatting import WIDE_BOUND, count, number, upper_bound
 from voirdire.report.head_to_head import HeadToHead
@@ -19,6 +19,12 @@ class _Judges(NamedTuple):
     name: str
     s: str
 
+    @classmethod
+    def of(cls, findings: list[Finding], simulated: Collection[str]) -> Self:
+        if len(findings) > 1:
+            return cls("the judges", "")
+        return cls(_judge(findings[0].judge, simulated), "s")
+
 
 def headline(
     report: ReportData,
@@ -35,12 +41,12 @@ def headline(
     if pair:
         return _winner(pair, findings, simulated)
     if result:
-        one = len(findings) == 1
-        judges = (
-            _Judges(_judge(findings[0].judge, simulated), "s") if one else _Judges("the judges", "")
-        )
+        judges = _Judges.of(findings, simulated)
         if result.lead is None:
-            return _one_model(result, judges, any(row.criterion for row in report.mean_scores))
+            return _one_model(
+                result,
+                judges,
+            )
         favouring = where(findings, grade="favours_kin")
         kin = f"; {_biased(favouring, findings, 'favour', simulated)}" if favouring else ""
         return _best_model(result, result.lead, judges, len(report.candidates)) + kin
@@ -53,7 +59,7 @@ def headline(
     return _bounded(findings)
 
 
-def _one_model(result: ScoreResult, judges: _Judges, has_criteria: bool) -> str:
+def _one_model(result: ScoreResult, judges: _Judges) -> str:
     model, raw = _short(result.models[0]), result.raw[0]
     if not result.is_corrected and len(result.raw) > 1:
         return f"{model} was scored by {count(len(result.raw), 'judge')}"
@@ -61,7 +67,7 @@ def _one_model(result: ScoreResult, judges: _Judges, has_criteria: bool) -> str:
         return f"{model} scores {number(raw.value, 3)} under {judges.name}"
     row = result.corrected[0] if result.is_corrected else raw
     figure = f"{result.shown(row.value, 0)} ({result.span(row, 0)})"
-    passes = f"passes {figure}{' of its criteria' * (has_criteria and row.all_pass is not None)}"
+    passes = f"passes {figure}{' of its criteria' * (row.all_pass is not None)}"
     stated = f"{model} {passes if result.pass_fail else f'scores {figure}'}"
     if not result.is_corrected:
         return f"{stated} according to {judges.name}, {_without_labels(result)} correct that"
@@ -118,7 +124,7 @@ def _winner(pair: HeadToHead, findings: list[Finding], simulated: Collection[str
     names = {1: pair.model, -1: pair.opponent}
     model, opponent = _short(pair.model), _short(pair.opponent)
     one = len(findings) == 1
-    judges, s = (_judge(findings[0].judge, simulated), "s") if one else ("the judges", "")
+    judges, s = _Judges.of(findings, simulated)
     if corrected and not where(pair.rates, doubtful=True):
         if corrected in ({1}, {-1}):
             [side] = corrected

@@ -182,9 +182,8 @@ class LabelledScores:
 
     def _rated(self, scores: Scores) -> Codes:
         """One integer for each judge and response."""
-        return (scores.item * self.labels.width + scores.model) * len(
-            self.data.judges
-        ) + scores.judge
+        response = scores.item * self.labels.width + scores.model
+        return response * len(self.data.judges) + scores.judge
 
 
 def _thirds(scores: Floats) -> Codes:

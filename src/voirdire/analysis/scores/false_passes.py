@@ -21,11 +21,11 @@ def false_pass_effects(samples: CriterionSamples) -> Iterator[FalsePassEffect]:
     if not samples.pass_fail or not given:
         return
     judges = sorted({judge for judge, _ in given})
+    parts = [Verdicts.of([sample], pass_fail=True) for sample in given.values()]
     # A relative that does not count as kin may still be favoured, and so is no control.
-    usable = [(j, m) for j, m in given if data.kin[j, m] or data.links[j][m].relation in _APART]
-    parts = [Verdicts.of([given[key]], pass_fail=True) for key in usable or given]
-    parts = [each.take(each.label == 0) for each in parts]
-    judge = np.repeat([judge for judge, _ in usable or given], [len(each.unit) for each in parts])
+    usable = [data.kin[j, m] or data.links[j][m].relation in _APART for j, m in given]
+    parts = [each.take((each.label == 0) & keep) for each, keep in zip(parts, usable, strict=True)]
+    judge = np.repeat([judge for judge, _ in given], [len(each.unit) for each in parts])
     columns = ((each.unit, each.model, each.score, each.weight) for each in parts)
     unit, model, passed, weight = map(np.concatenate, zip(*columns, strict=True))
     cells, group = FalsePassCells.of(unit, judge, model, passed, weight), data.judge_group
