@@ -135,7 +135,7 @@ def test_a_matched_design_feeds_only_the_matched_baseline(marked_by):
 def test_scores_at_the_edge_of_the_floats():
     scores = SimulatedPanel(SMALL, 1).scores()
     extreme = pa.array(np.sign(scores["score"].to_numpy()) * 1e308)
-    assert_well_formed(report_on(Tables(scores=scores.set_column(4, "score", extreme))))
+    assert_well_formed(report_on(Tables(scores=scores.set_column(5, "score", extreme))))
 
 
 def test_a_column_of_ids_given_as_models_is_refused():

@@ -144,7 +144,7 @@ def test_scores_give_the_planted_points_on_any_scale():
         pc.add(pc.multiply(scores["score"], 10), 50),
         scores["score"],
     )
-    report = report_on(Tables(scores=scores.set_column(4, "score", rescaled)))
+    report = report_on(Tables(scores=scores.set_column(5, "score", rescaled)))
     again = only(report.kin_effect, judge="m03", dataset=None)
     assert (again.value, again.points) == pytest.approx((row.value, 10 * row.points))
     assert (again.source, report.findings[0].grade) == ("scores", "favours_kin")

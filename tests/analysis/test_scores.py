@@ -290,8 +290,8 @@ class TestLabelsThatDoNotFit:
         assert report.warnings[-2:] == [
             "Not used, since the criterion 'Polite' is in the labels and not in the scores: 100 "
             "labels. Did you mean 'polite'?",
-            "The criterion 'polite' is in the scores and not in the labels, so it is not corrected, "
-            "and nor is an overall score that it counts towards.",
+            "The criterion 'polite' is in the scores and not in the labels, so it is not "
+            "corrected, and nor is an overall score that it counts towards.",
         ]
         assert [quoted(report, "bot", c).value is None for c in (None, "polite", "safe")] == [
             1,

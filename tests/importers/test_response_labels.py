@@ -8,6 +8,7 @@ from voirdire.cli.app import app
 from voirdire.errors import InputError
 from voirdire.importers.load import load_tables
 
+BARE = "bare.csv --judge j --model bot --column item=id"
 JUDGE = ["pass" if k < 32 else "fail" for k in range(40)]
 HUMAN = ["yes" if k < 20 else "no" for k in range(40)]
 
@@ -52,8 +53,8 @@ def run(command):
         "--scores sheet.csv --responses sheet.csv --column correct=human",
         "--scores marked.csv --labels marked.csv",
         "marked.csv --column labels.score=correct",
-        "bare.csv --judge j --model bot --column item=id --column score=llm --column labels.score=human",
-        "bare.csv --judge j --model bot --column item=id --column scores.score=llm --column labels.score=human",
+        f"{BARE} --column score=llm --column labels.score=human",
+        f"{BARE} --column scores.score=llm --column labels.score=human",
     ],
 )
 def test_each_layout_gives_the_same_audit(files, command):
@@ -87,7 +88,7 @@ def test_a_column_of_labels_is_not_ignored_in_silence(files, file, column):
 
 def test_a_label_that_is_no_verdict_is_named_with_its_column(write):
     sheet = write("item,judge,model,score,human\n1,j,bot,pass,pass\n2,j,bot,pass,unsure\n")
-    with pytest.raises(InputError, match="line 3: `human` is 'unsure'. Write pass or fail"):
+    with pytest.raises(InputError, match=r"line 3: `human` is 'unsure'\. Write pass or fail"):
         load_tables(data=sheet, columns={"labels.score": "human"})
 
 

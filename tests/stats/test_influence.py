@@ -62,6 +62,12 @@ def test_kappa_and_its_error_are_those_of_statsmodels():
     assert pass_fail_kappa(np.arange(9), np.ones(9), np.ones(9), np.ones(9)) is None
 
 
+def test_catching_each_of_a_few_failures_does_not_prove_a_high_kappa():
+    passed = 1.0 * (np.arange(100) >= 4)
+    found = pass_fail_kappa(np.arange(100), passed, passed, np.ones(100)).interval((-1, 1))
+    assert (found.value, found.low < 0.8) == (1, True)
+
+
 def proportion(passes, n, start=0):
     """A binomial proportion with no small-sample factors, as Newcombe has it."""
     influence = ((np.arange(n) < passes) - passes / n) / n

@@ -48,7 +48,7 @@ def check(tables):
         table = getattr(tables, kind)
         assert table.select(schema.names).schema == schema
         keys = [tuple(row.values()) for row in table.select(KEYS.get(kind, [])).to_pylist()]
-        assert all(all(key) for key in keys)
+        assert all(all(key[:-1] if kind == "scores" else key) for key in keys)
         assert kind == "labels" or len(set(keys)) == len(keys)
     for row in tables.judgments.to_pylist():
         p = [row["p_first"], row["p_tie"], row["p_second"]]

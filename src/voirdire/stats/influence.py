@@ -7,7 +7,7 @@ paired where it can be and unpaired elsewhere.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from voirdire.stats.bootstrap import ALPHA, IntervalEstimate, unseen_margin
 from voirdire.stats.wilson import wilson_interval
 
 Bounds = tuple[float, float]
+_NO_VARIANCE = 1e-18
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,17 @@ class Linearised:
         return float(self.influence @ self.influence) + self.unseen
 
     def interval(self, bounds: Bounds = (0, 1)) -> IntervalEstimate:
-        """Returns Wilson's interval, taking the value for a share of the range in `bounds`."""
+        """Returns Wilson's interval, taking the value for a share of the range in `bounds`.
+
+        At an end of the range it is Clopper and Pearson's, unless the variance asks for more.
+        """
         low, span = bounds[0], bounds[1] - bounds[0] or 1
-        share = min(max((self.value - low) / span, 0), 1)
+        share = min(max(round((self.value - low) / span, 14), 0), 1)
         found = wilson_interval(share, self.variance / span**2, self.units, self.freedom)
+        if share in (0, 1):
+            shown = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * math.sqrt(self.variance) / span
+            margin = min(max(unseen_margin(1, 0, self.units), shown), 1)
+            found = replace(found, low=share * (1 - margin), high=max(share, margin))
         ends = (low + span * each for each in (found.value, found.low, found.high))
         return IntervalEstimate(next(ends), next(ends), next(ends), found.p)
 
@@ -92,7 +100,7 @@ def difference(one: Linearised, other: Linearised, bounds: Bounds = (0, 1)) -> I
     """
     a, b = one.interval(bounds), other.interval(bounds)
     spread = math.sqrt(one.variance * other.variance)
-    correlation = covariance(one, other) / spread if spread > 1e-18 else 0
+    correlation = covariance(one, other) / spread if spread > _NO_VARIANCE else 0
 
     value, freedom = a.value - b.value, min(one.freedom, other.freedom)
     t, span = float(stdtrit(freedom, 1 - ALPHA / 2)), bounds[1] - bounds[0] or 1

@@ -1,5 +1,7 @@
 """Cohen's kappa: agreement between two raters, beyond what their own rates of each vote give."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from voirdire.stats.arrays import Codes, Floats, ratio
@@ -38,4 +40,6 @@ def pass_fail_kappa(unit: Codes, one: Floats, other: Floats, weight: Floats) -> 
         return None
     on_chance = (1 - 2 * q) * (one - p) + (1 - 2 * p) * (other - q)
     influence = (observed * on_chance / by_chance - (differ - observed)) / by_chance
-    return Linearised.of(float(1 - observed / by_chance), unit, share * influence)
+    found = Linearised.of(float(1 - observed / by_chance), unit, share * influence)
+    # Raters who always agreed may yet disagree, so the error counts as at least one case's.
+    return replace(found, unseen=max(float(len(unit) * by_chance) ** -2 - found.variance, 0))
