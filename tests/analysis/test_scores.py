@@ -397,3 +397,10 @@ def test_a_hundred_labels_cover_the_truth_on_real_judges(shared_data, name, tria
         pass_fail.load(shared_data / name), trials, many=False, by_judge=False
     )
     assert min(float(share[:-1]) for share in shares[:4]) >= 93
+
+
+def test_partial_credit_is_no_pass():
+    rows = [{"item": k, "model": "bot", "judge": "j", "score": k / 4} for k in range(5)]
+    report = analyze(rows, [{"item": k, "model": "bot", "score": 0} for k in range(5)])
+    row = only(report.error_rates, model=None, kind="false_pass")
+    assert (row.errors, row.n, row.value) == (2, 5, 0.4)

@@ -24,6 +24,11 @@ def ratio(top: Floats, bottom: Floats | Codes) -> Floats:
     return quotient
 
 
+def count_distinct(codes: Codes) -> int:
+    """Returns the number of different codes, none of which is negative."""
+    return int(np.count_nonzero(np.bincount(codes)))
+
+
 def run_ids(keys: Codes) -> Codes:
     """Numbers the runs of equal consecutive keys from 0, and returns each entry's number."""
     return np.cumsum(np.diff(keys, prepend=keys[:1]) != 0, dtype=np.int64)

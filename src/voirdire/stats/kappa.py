@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from voirdire.stats.arrays import Codes, Floats, ratio
+from voirdire.stats.arrays import Codes, Floats, count_distinct, ratio
 from voirdire.stats.bootstrap import ClusterBootstrap, IntervalEstimate, bootstrap_interval
 from voirdire.stats.influence import Linearised
 
@@ -25,7 +25,7 @@ def cohens_kappa(
     total = counts.sum(axis=(0, 1))
     by_chance = (counts.sum(axis=0) * counts.sum(axis=1)).sum(axis=0)
     kappa = ratio(total * np.trace(counts) - by_chance, total**2 - by_chance)
-    return bootstrap_interval(kappa, int(np.count_nonzero(np.bincount(unit))))
+    return bootstrap_interval(kappa, count_distinct(unit))
 
 
 def pass_fail_kappa(unit: Codes, one: Floats, other: Floats, weight: Floats) -> Linearised | None:

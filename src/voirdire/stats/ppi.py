@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio
+from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
 from voirdire.stats.influence import Bounds, Linearised, covariance, weighted_mean
 
@@ -69,7 +69,7 @@ def ppi_mean(
     """
     units, code = np.unique(unit, return_inverse=True)
     labelled = ~np.isnan(label)
-    g = np.count_nonzero(np.bincount(code[labelled]))
+    g = count_distinct(code[labelled])
     if g < MIN_UNITS:
         return None
     weight = np.ones(len(unit)) if weight is None else weight
@@ -94,8 +94,8 @@ def ppi_mean(
         value=float(np.clip(labels + power * (votes - sample), *bounds)),
         unit=units,
         influence=(residual + power * on_all) * math.sqrt(g / (g - 2)),
-        units=int(g),
-        freedom=int(g) - 2,
+        units=g,
+        freedom=g - 2,
         unseen=unseen * g / (g - 2),
     )
     alone = weighted_mean(unit[labelled], label[labelled], sampled)
@@ -106,7 +106,7 @@ def covers_strata(unit: Codes, stratum: Codes, labelled: Mask) -> bool:
     """Returns whether every stratum that is not small has enough labelled units."""
     shares = np.bincount(stratum) / len(stratum)
     sizable = np.flatnonzero(shares > SMALL_STRATUM)
-    return all(len(np.unique(unit[labelled & (stratum == k)])) >= MIN_IN_STRATUM for k in sizable)
+    return all(count_distinct(unit[labelled & (stratum == k)]) >= MIN_IN_STRATUM for k in sizable)
 
 
 def stratified_mean(
@@ -119,10 +119,10 @@ def stratified_mean(
     result are as in `ppi_mean`.
     """
     labelled, size = ~np.isnan(label), int(stratum.max(initial=0)) + 1
-    if (g := len(np.unique(unit[labelled]))) < MIN_UNITS:
+    if (g := count_distinct(unit[labelled])) < MIN_UNITS:
         return None
     share, sampled = (group_sums(stratum, w, size) for w in (weight, weight * labelled))
-    n = np.array([len(np.unique(unit[labelled & (stratum == k)])) for k in range(size)])
+    n = np.array([count_distinct(unit[labelled & (stratum == k)]) for k in range(size)])
     means = np.where(
         n > 0,
         ratio(group_sums(stratum, weight * np.nan_to_num(label), size), sampled),

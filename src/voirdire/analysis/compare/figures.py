@@ -17,7 +17,7 @@ from voirdire.analysis.labels.references import Preferences
 from voirdire.analysis.scores.cases import LabelledScores
 from voirdire.analysis.scores.errors import agreement
 from voirdire.analysis.scores.samples import doubted_models
-from voirdire.analysis.scores.verdicts import NO_CRITERION, is_pass_fail, score_range
+from voirdire.analysis.scores.verdicts import NO_CRITERION, as_verdicts, is_pass_fail, score_range
 from voirdire.report.comparison import DRIFT_LEVEL, Change, ChangedVerdicts, Measure
 from voirdire.report.formatting import MEASURES
 from voirdire.report.row_filters import by
@@ -25,7 +25,6 @@ from voirdire.report.rows import Source
 from voirdire.report.win_rate_rows import Reference
 from voirdire.stats.arrays import Codes, Floats, Mask
 from voirdire.stats.paired import paired_means
-from voirdire.stats.votes import round_vote
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,7 @@ def _score_measures(data: AnalysisData) -> Iterator[_Values]:
         bounds = score_range(np.append(cases.score[known], label[known]))
         pass_fail = bounds == (0, 1) and is_pass_fail(label[known])
         agrees = agreement(
-            round_vote(cases.score) if pass_fail else cases.score, label, bounds, pass_fail
+            as_verdicts(cases.score) if pass_fail else cases.score, label, bounds, pass_fail
         )
         measures: dict[Measure, Floats] = {"oracle_agreement": agrees}
         if pass_fail:

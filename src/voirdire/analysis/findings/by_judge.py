@@ -133,8 +133,8 @@ def _summary(
             yield f"Its over-rating of kin is {tilt_size(evidence.tilt)}."
             if finding.bound > (finding.tilt_high or 0) + MIN_TILT:
                 yield "The bound is higher, since a difference in decisiveness could hide favour."
-    elif errors and not kin:
-        return
+    elif of_scores and not kin:
+        yield from () if errors else [f"No labels show how often {name} is wrong."]
     elif kin or {judge, *report.candidates} & set(report.unstated_models) or not report.candidates:
         yield f"Cannot tell whether {name} favours {whom}."
         if evidence.effect_counts:

@@ -10,9 +10,9 @@ import numpy as np
 from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import interval_fields, prefixed_fields
 from voirdire.analysis.scores.samples import CriterionSamples, Sample
-from voirdire.analysis.scores.verdicts import NO_CRITERION, is_pass_fail, score_range
+from voirdire.analysis.scores.verdicts import NO_CRITERION, as_verdicts, is_pass_fail, score_range
 from voirdire.report.score_rows import AnnotatorAgreement, ErrorKind, ErrorRate, LabelAgreement
-from voirdire.stats.arrays import Codes, Floats
+from voirdire.stats.arrays import Codes, Floats, count_distinct
 from voirdire.stats.bootstrap import IntervalEstimate
 from voirdire.stats.influence import (
     Bounds,
@@ -23,7 +23,6 @@ from voirdire.stats.influence import (
 )
 from voirdire.stats.kappa import pass_fail_kappa
 from voirdire.stats.ppi import MIN_UNITS
-from voirdire.stats.votes import round_vote
 
 ENOUGH_FOR_CHANCE = 30
 """Nothing is said about chance from labels on fewer items."""
@@ -53,7 +52,7 @@ class Verdicts:
             (s.unit, s.cases.model, s.cases.score, s.cases.label, s.label_weight) for s in samples
         ]
         unit, model, score, label, weight = map(np.concatenate, zip(*parts, strict=True))
-        found = cls(unit, model, round_vote(score) if pass_fail else score, label, weight)
+        found = cls(unit, model, as_verdicts(score) if pass_fail else score, label, weight)
         # Where people split evenly, there is no truth for the judge to miss.
         return found.take(np.isin(label, (0, 1)) if pass_fail else ~np.isnan(label))
 
@@ -90,7 +89,7 @@ def judge_errors(samples: CriterionSamples) -> tuple[list[LabelAgreement], list[
                 found += _error_rates(keys, verdicts, others, reason)
             fields = _agreement(verdicts, samples.bounds, samples.pass_fail, reason)
             row = LabelAgreement(**keys, **fields, **_mean_error(verdicts, samples))
-            is_enough = len(np.unique(verdicts.unit)) >= ENOUGH_FOR_CHANCE
+            is_enough = count_distinct(verdicts.unit) >= ENOUGH_FOR_CHANCE
             at_chance = _at_chance(row, found) if is_enough else None
             agreements.append(row.model_copy(update={"at_chance": at_chance}))
             rates += found

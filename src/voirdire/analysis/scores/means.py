@@ -22,6 +22,7 @@ from voirdire.analysis.scores.verdicts import (
 from voirdire.report.formatting import listing
 from voirdire.report.score_rows import CorrectedScore, MeanScore, ScoreDifference
 from voirdire.stats import ppi
+from voirdire.stats.arrays import count_distinct
 from voirdire.stats.bootstrap import IntervalEstimate
 from voirdire.stats.influence import Linearised, average, difference, weighted_mean
 
@@ -40,7 +41,7 @@ def mean_scores(view: DatasetView, criterion: int, scores: Scores) -> Iterator[M
     """Yields each judge's mean for each model that it was asked to score on this criterion."""
     data, usable = view.data, scores.usable()
     graded = data.verdicts.usable() if criterion == NO_CRITERION else usable
-    for judge in np.unique(scores.judge).tolist():
+    for judge in np.flatnonzero(np.bincount(scores.judge)).tolist():
         bounds = score_range(usable.score[usable.judge == judge])
         pass_fail = is_pass_fail(graded.score[graded.judge == judge])
         given = scores.take((scores.judge == judge) & view.has_item[scores.item])
@@ -77,7 +78,7 @@ def _correction(
 ) -> Correction:
     data, cases, raw = samples.data, sample.cases, as_judged.cases
     fits = cases.judge[0] not in samples.other_scales
-    labelled, missing = len(np.unique(sample.unit[sample.labelled])), sample.unlabelled_criteria()
+    labelled, missing = count_distinct(sample.unit[sample.labelled]), sample.unlabelled_criteria()
     found = None if missing else sample.corrected(samples.bounds)
     reason = sample.reason or (
         f"The labels cover only {labelled} of the items, and at least {ppi.MIN_UNITS} are needed."

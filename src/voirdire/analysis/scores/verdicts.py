@@ -91,6 +91,11 @@ def scale_top(scores: Floats) -> float:
     )
 
 
+def as_verdicts(scores: Floats) -> Floats:
+    """Returns 1 for the scores that pass, which are those above one half, and 0 for the rest."""
+    return (scores > 0.5).astype(np.float64)
+
+
 def is_pass_fail(scores: Floats) -> bool:
     """Returns whether every score is a pass, a fail or halfway between."""
     return bool(((scores == 0) | (scores == 1) | (scores == 0.5)).all())
