@@ -25,8 +25,14 @@ def ratio(top: Floats, bottom: Floats | Codes) -> Floats:
 
 
 def count_distinct(codes: Codes) -> int:
-    """Returns the number of different codes, none of which is negative."""
-    return int(np.count_nonzero(np.bincount(codes)))
+    return int(np.count_nonzero(np.bincount(codes - codes.min()))) if len(codes) else 0
+
+
+def recoded(codes: Codes) -> tuple[Codes, Codes]:
+    """Returns the distinct codes and each entry's place among them, with no sorting."""
+    least = int(codes.min()) if len(codes) else 0
+    is_used = np.bincount(codes - least) > 0
+    return least + np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[codes - least]
 
 
 def run_ids(keys: Codes) -> Codes:

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from voirdire.stats.arrays import Codes, Floats, group_sums
+from voirdire.stats.arrays import Codes, Floats, group_sums, recoded
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate, unseen_margin
 from voirdire.stats.wilson import wilson_interval
 
@@ -65,8 +65,8 @@ def by_unit(unit: Codes, values: Floats) -> tuple[Codes, Floats]:
     """Returns the distinct units in order, and the total of `values` in each."""
     if (unit[1:] > unit[:-1]).all():
         return unit, values
-    units, group = np.unique(unit, return_inverse=True)
-    return units, group_sums(group, values, len(units))
+    units, place = recoded(unit)
+    return units, group_sums(place, values, len(units))
 
 
 def weighted_mean(unit: Codes, values: Floats, weight: Floats | None = None) -> Linearised:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio
+from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio, recoded
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
 from voirdire.stats.influence import Bounds, Linearised, covariance, weighted_mean
 
@@ -67,7 +67,7 @@ def ppi_mean(
     cases in proportion to its `label_weight`. The result is None if under `MIN_UNITS` units have
     labels.
     """
-    units, code = np.unique(unit, return_inverse=True)
+    units, code = recoded(unit)
     labelled = ~np.isnan(label)
     g = count_distinct(code[labelled])
     if g < MIN_UNITS:
@@ -133,7 +133,7 @@ def stratified_mean(
     scale = np.nan_to_num(ratio(share, sampled)) * np.sqrt(n / np.maximum(n - 1, 1))
     within = np.nan_to_num(weight * (label - means[stratum])) * scale[stratum]
     between = weight * (means[stratum] - value) / weight.sum()
-    units, code = np.unique(unit, return_inverse=True)
+    units, code = recoded(unit)
     # Labels that all agree still leave a stratum a quarter of one squared error.
     unseen = float(np.sum((share * (bounds[1] - bounds[0])) ** 2 / 4 / np.maximum(n * (n - 1), 1)))
     influence = group_sums(code, within + between, len(units))

@@ -134,11 +134,16 @@ def _score_measures(data: AnalysisData) -> Iterator[_Values]:
     doubts = list(doubted_models(labelled, data.pooled))
     for code in (NO_CRITERION, *data.listed_criteria):
         name = data.criteria[code] if code >= 0 else None
-        scores, cases = labelled.scores(code).usable(), labelled.cases(code, data.pooled)
+        scores, cases = (
+            labelled.scores(code, data.pooled).usable(),
+            labelled.cases(code, data.pooled),
+        )
         yield _Values(
             "mean_score", scores.item, scores.judge, scores.score, scores.model, None, name
         )
-        unfit = np.isin(cases.model, doubts) | np.isin(cases.judge, [*labelled.other_scales(cases)])
+        unfit = np.isin(cases.model, doubts) | np.isin(
+            cases.judge, [*labelled.other_scales(code, cases)]
+        )
         label = np.where(unfit | cases.by_judge, np.nan, cases.label)
         if np.isnan(label).all():
             continue

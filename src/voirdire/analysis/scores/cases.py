@@ -1,7 +1,8 @@
 """The judges' scores beside their labels, for each criterion and for all of them together."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,28 +39,47 @@ class Cases(Scores):
     """Its share of the response's overall score."""
 
 
+class JudgeScale(NamedTuple):
+    bounds: tuple[float, float]
+    top: float
+    pass_fail: bool
+
+
 class LabelledScores:
     """Sets each of the judges' scores beside its label."""
 
     def __init__(self, data: AnalysisData) -> None:
         self.data, self.labels = data, data.ground_truth.responses
+        self._all_scores, self._scales = cache(self._select), dict[int, dict[int, JudgeScale]]()
 
-    def scores(self, criterion: int) -> Scores:
-        """Returns the scores of one criterion, the overall ones or `ALL_PASS`, with failures."""
-        verdicts = self.data.verdicts
-        if criterion >= 0:
-            return verdicts.take(verdicts.criterion == criterion)
-        return verdicts.all_pass() if criterion == ALL_PASS else verdicts.overall()
+    def scores(self, criterion: int, view: DatasetView) -> Scores:
+        """Returns a view's scores of one criterion, overall or of `ALL_PASS`, with failures."""
+        scores = self._all_scores(criterion)
+        return scores.take(view.has_item[scores.item])
+
+    def judge_scales(self, criterion: int) -> dict[int, JudgeScale]:
+        """Returns what each judge's scores in all the datasets show of its scale."""
+        if criterion not in self._scales:
+            usable = self._all_scores(criterion).usable()
+            graded = self.data.verdicts.usable() if criterion == NO_CRITERION else usable
+            self._scales[criterion] = {
+                judge: JudgeScale(
+                    score_range(own := usable.score[usable.judge == judge]),
+                    scale_top(own),
+                    is_pass_fail(graded.score[graded.judge == judge]),
+                )
+                for judge in range(len(self.data.judges))
+            }
+        return self._scales[criterion]
 
     def cases(self, criterion: int, view: DatasetView) -> Cases:
-        """Returns the usable ones of those scores in a view, with their labels."""
+        """Returns the usable ones of a view's scores, with their labels."""
         if criterion >= 0:
-            scores = self.scores(criterion)
-            return self._labelled(scores.take(view.has_item[scores.item]).usable())
+            return self._labelled(self.scores(criterion, view).usable())
         cases = self._all_pass if criterion == ALL_PASS else self._overall
         return cases.take(view.has_item[cases.item])
 
-    def other_scales(self, cases: Cases) -> dict[int, str]:
+    def other_scales(self, criterion: int, cases: Cases) -> dict[int, str]:
         """Returns a sentence for each judge whose scale is not that of the labels."""
         found, declared = {}, scales(self.data.lineage.models)
         for judge, name in enumerate(self.data.judges):
@@ -68,7 +88,8 @@ class LabelledScores:
             if not len(rows):
                 continue
             labels = cases.label[rows]
-            low, high = -np.inf if scores.min() < 0 else 0, scale_top(np.abs(scores))
+            least, most = self.judge_scales(criterion)[judge].bounds
+            low, high = -np.inf if least < 0 else 0, scale_top(np.abs([least, most, scores.max()]))
             low, high = declared[name].bounds if name in declared else (low, high)
             off = rows[(labels < low) | (labels > high)]
             if len(off) or np.mean(scores <= scale_top(labels)) < _MOSTLY_ON_SCALE:
@@ -91,6 +112,12 @@ class LabelledScores:
         is_clean = overall(self.labels.key(cases.item, cases.model)) == 1
         return np.where(is_clean & (said == 2), _ALL_PASSED, said)
 
+    def _select(self, criterion: int) -> Scores:
+        verdicts = self.data.verdicts
+        if criterion >= 0:
+            return verdicts.take(verdicts.criterion == criterion)
+        return verdicts.all_pass() if criterion == ALL_PASS else verdicts.overall()
+
     @cached_property
     def _overall(self) -> Cases:
         """A response counts through its criteria, unless its dataset has overall labels."""
@@ -102,9 +129,9 @@ class LabelledScores:
         parts = verdicts.take((verdicts.criterion != NO_CRITERION) & ~has_overall[verdicts.item])
         response = parts.responses()
         by_parts = replace(self._labelled(parts), weight=1 / np.bincount(response)[response])
-        whole = data.scores.take(~np.isin(self._rated(data.scores), self._rated(parts)))
-        if not len(whole):
+        if len(parts) == len(verdicts):
             return by_parts
+        whole = data.scores.take(~np.isin(self._rated(data.scores), self._rated(parts)))
         cases = self._with_overall_labels(whole)
         if data.has_pass_fail_criteria and is_pass_fail(cases.label[~np.isnan(cases.label)]):
             cases = self._passing_all(cases)

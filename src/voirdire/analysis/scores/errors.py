@@ -12,7 +12,7 @@ from voirdire.analysis.fields import interval_fields, prefixed_fields
 from voirdire.analysis.scores.samples import CriterionSamples, Sample
 from voirdire.analysis.scores.verdicts import NO_CRITERION, as_verdicts, is_pass_fail, score_range
 from voirdire.report.score_rows import AnnotatorAgreement, ErrorKind, ErrorRate, LabelAgreement
-from voirdire.stats.arrays import Codes, Floats, count_distinct
+from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct
 from voirdire.stats.bootstrap import IntervalEstimate
 from voirdire.stats.influence import (
     Bounds,
@@ -54,9 +54,11 @@ class Verdicts:
         unit, model, score, label, weight = map(np.concatenate, zip(*parts, strict=True))
         found = cls(unit, model, as_verdicts(score) if pass_fail else score, label, weight)
         # Where people split evenly, there is no truth for the judge to miss.
-        return found.take(np.isin(label, (0, 1)) if pass_fail else ~np.isnan(label))
+        return found.take((label == 0) | (label == 1) if pass_fail else ~np.isnan(label))
 
-    def take(self, rows: Any) -> "Verdicts":
+    def take(self, chosen: Mask) -> "Verdicts":
+        if len(rows := np.flatnonzero(chosen)) == len(chosen):
+            return self
         return Verdicts(**{name: column[rows] for name, column in vars(self).items()})
 
     def error_rate(self, kind: ErrorKind) -> Linearised | None:

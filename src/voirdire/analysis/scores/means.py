@@ -11,12 +11,10 @@ import numpy as np
 
 from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import interval_fields, number, prefixed_fields, tested_fields
+from voirdire.analysis.scores.cases import JudgeScale
 from voirdire.analysis.scores.samples import CriterionSamples, Sample
 from voirdire.analysis.scores.verdicts import (
-    NO_CRITERION,
     Scores,
-    is_pass_fail,
-    scale_top,
     score_range,
 )
 from voirdire.report.formatting import listing
@@ -25,6 +23,8 @@ from voirdire.stats import ppi
 from voirdire.stats.arrays import count_distinct
 from voirdire.stats.bootstrap import IntervalEstimate
 from voirdire.stats.influence import Linearised, average, difference, weighted_mean
+
+Scales = dict[int, JudgeScale]
 
 MAX_ALL_PAIRS = 20
 """With more candidates than this, each is compared only with the best."""
@@ -37,14 +37,13 @@ class Correction:
     found: ppi.Corrected | None
 
 
-def mean_scores(view: DatasetView, criterion: int, scores: Scores) -> Iterator[MeanScore]:
+def mean_scores(
+    view: DatasetView, criterion: int, scores: Scores, scales: Scales
+) -> Iterator[MeanScore]:
     """Yields each judge's mean for each model that it was asked to score on this criterion."""
-    data, usable = view.data, scores.usable()
-    graded = data.verdicts.usable() if criterion == NO_CRITERION else usable
-    for judge in np.flatnonzero(np.bincount(scores.judge)).tolist():
-        bounds = score_range(usable.score[usable.judge == judge])
-        pass_fail = is_pass_fail(graded.score[graded.judge == judge])
-        given = scores.take((scores.judge == judge) & view.has_item[scores.item])
+    data = view.data
+    for judge, (bounds, _, pass_fail) in scales.items():
+        given = scores.take(scores.judge == judge)
         for model, asked in given.by(given.model):
             own = asked.usable()
             mean = weighted_mean(data.unit_of_item[own.item], own.score) if len(own) else None
@@ -67,7 +66,8 @@ def corrected_scores(
     found: dict[tuple[int | None, int], Correction] = {}
     for model in samples.cases:
         panel = samples.of_panel(model, at_chance)
-        found[None, model] = _correction(samples, None, panel, samples.of_panel(model, []))
+        as_judged = samples.of_panel(model, []) if at_chance else panel
+        found[None, model] = _correction(samples, None, panel, as_judged)
     for (judge, model), sample in samples.by_judge.items():
         found[judge, model] = _correction(samples, judge, sample, sample)
     return found
@@ -107,10 +107,14 @@ def _correction(
 
 
 def score_differences(
-    view: DatasetView, criterion: int, scores: Scores, corrections: dict[int, Correction]
+    view: DatasetView,
+    criterion: int,
+    scores: Scores,
+    scales: Scales,
+    corrections: dict[int, Correction],
 ) -> Iterator[ScoreDifference]:
     """Yields the difference between each two models, corrected where both have enough labels."""
-    data, raw = view.data, _RawMeans(view, scores.take(view.has_item[scores.item]).usable())
+    data, raw = view.data, _RawMeans(view, scores, scales)
     corrected = {model: each.found for model, each in corrections.items() if each.found}
     pairs = list(combinations(raw.judges, 2))
     if len(raw.judges) > MAX_ALL_PAIRS:
@@ -148,8 +152,8 @@ def score_differences(
 class _RawMeans:
     """Each judge's mean for each model. Two models are compared under the judges that have both."""
 
-    def __init__(self, view: DatasetView, scores: Scores) -> None:
-        self._unit = view.data.unit_of_item
+    def __init__(self, view: DatasetView, scores: Scores, scales: Scales) -> None:
+        self._unit, self._scales = view.data.unit_of_item, scales
         self._scores = {
             (judge, model): own
             for model, of_model in scores.by(scores.model)
@@ -159,9 +163,6 @@ class _RawMeans:
         """The judges of each model."""
         for judge, model in self._scores:
             self.judges.setdefault(model, set()).add(judge)
-        given = {j: scores.score[scores.judge == j] for j in np.unique(scores.judge).tolist()}
-        self._tops = {judge: scale_top(own) for judge, own in given.items()}
-        self._ranges = {judge: score_range(own) for judge, own in given.items()}
         self._mean = cache(self._mean_under)
 
     def levels(self) -> dict[int, float]:
@@ -174,13 +175,13 @@ class _RawMeans:
         if not (judges := self._alike(self.judges[a] & self.judges[b])):
             return None, 0
         one, other = self._mean(a, judges), self._mean(b, judges)
-        bounds = score_range(np.array([self._ranges[judge] for judge in judges]))
+        bounds = score_range(np.array([self._scales[judge].bounds for judge in judges]))
         return difference(one, other, bounds), min(len(one.unit), len(other.unit))
 
     def _alike(self, judges: set[int]) -> tuple[int, ...]:
         """Returns those of the judges that are on their commonest scale."""
-        tops = Counter(self._tops[judge] for judge in sorted(judges)).most_common(1)
-        return tuple(judge for judge in sorted(judges) if self._tops[judge] == tops[0][0])
+        tops = Counter(self._scales[judge].top for judge in sorted(judges)).most_common(1)
+        return tuple(judge for judge in sorted(judges) if self._scales[judge].top == tops[0][0])
 
     def _mean_under(self, model: int, judges: tuple[int, ...]) -> Linearised:
         given = (self._scores[judge, model] for judge in judges)

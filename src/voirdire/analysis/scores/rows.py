@@ -47,8 +47,8 @@ def _criterion_rows(
 ) -> Lists:
     """`doubts` has the models whose labels are not random, and is None if there are no labels."""
     data, rows, corrections = view.data, defaultdict[str, list[Any]](list), {}
-    scores = labelled.scores(criterion)
-    rows["mean_scores"] += mean_scores(view, criterion, scores)
+    scores, scales = labelled.scores(criterion, view), labelled.judge_scales(criterion)
+    rows["mean_scores"] += mean_scores(view, criterion, scores, scales)
     if doubts is not None:
         samples = CriterionSamples(labelled, view, criterion, doubts)
         rows["label_agreement"], rows["error_rates"] = judge_errors(samples)
@@ -60,7 +60,7 @@ def _criterion_rows(
             rows["false_pass_effect"] += false_pass_effects(samples)
     if criterion != ALL_PASS:
         rows["score_differences"] += score_differences(
-            view, criterion, scores.usable(), corrections
+            view, criterion, scores.usable(), scales, corrections
         )
     return rows
 

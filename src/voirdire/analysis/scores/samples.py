@@ -10,7 +10,7 @@ from voirdire.analysis.labels.sample_check import SampleCheck
 from voirdire.analysis.scores.cases import Cases, LabelledScores
 from voirdire.analysis.scores.verdicts import NO_CRITERION, is_pass_fail, score_range
 from voirdire.stats import ppi
-from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio
+from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio, run_ids
 
 _NEARLY_ALL = 0.95
 _EXPECTED_LABELS, _SIZABLE = 5, 0.1
@@ -82,7 +82,7 @@ class CriterionSamples:
         self.view, self.data, self.criterion = view, view.data, criterion
         self._scores, self._doubts = scores, doubts
         cases = scores.cases(criterion, view)
-        self.other_scales = scores.other_scales(cases)
+        self.other_scales = scores.other_scales(criterion, cases)
         fits = ~np.isin(cases.judge, list(self.other_scales))
         labels = cases.label[fits & ~np.isnan(cases.label)]
         self.bounds = score_range(np.append(cases.score[fits], labels))
@@ -127,9 +127,10 @@ class CriterionSamples:
 def doubted_models(scores: LabelledScores, view: DatasetView) -> dict[int, str]:
     """Returns the models whose unmarked labels do not look like a random sample, with why."""
     cases, found = scores.cases(NO_CRITERION, view), {}
-    check = SampleCheck(view.data, checks=len(np.unique(cases.model[cases.unmarked])))
+    check = SampleCheck(view.data, checks=count_distinct(cases.model[cases.unmarked]))
     for model, own in cases.by(cases.model):
-        if not own.unmarked.any() or own.by_judge.any():
+        is_nearly_all = np.mean(~np.isnan(own.label)) >= _NEARLY_ALL
+        if not own.unmarked.any() or own.by_judge.any() or is_nearly_all:
             continue
         mean = _mean_of_judges(own, np.ones(len(own), np.bool_))
         labelled = ~np.isnan(mean.label)
@@ -140,7 +141,7 @@ def doubted_models(scores: LabelledScores, view: DatasetView) -> dict[int, str]:
             for name in "the judge's score", "the judges' disagreement":
                 level = np.bincount(layer, features[name]) / np.bincount(layer)
                 features[name] = features[name] - level[layer]
-        if labelled.mean() < _NEARLY_ALL and (odd := check.oddity(mean.item, labelled, features)):
+        if odd := check.oddity(mean.item, labelled, features):
             found[model] = (
                 f"The labels of {view.data.models[model]} do not look like a random sample of its "
                 f"responses, so they are not used: among the labelled ones, {odd}. Add a column "
@@ -167,5 +168,5 @@ def _mean_of_judges(cases: Cases, preferred: Mask) -> Cases:
     counts = preferred | (np.bincount(group, preferred) == 0)[group]
     score = np.bincount(group, counts * cases.score) / np.bincount(group, counts)
     once = cases.take(first)
-    response = np.unique(once.item, return_inverse=True)[1]
+    response = run_ids(once.item)
     return replace(once, score=score, weight=1 / np.bincount(response)[response])

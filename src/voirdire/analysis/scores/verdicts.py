@@ -1,7 +1,7 @@
 """Judges' scores by criterion, and the overall score that follows from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,9 +26,11 @@ class Scores:
         return len(self.item)
 
     def take(self, rows: Mask | Codes | slice) -> Self:
-        if isinstance(rows, np.ndarray) and rows.dtype == np.bool_ and rows.all():
-            return self
-        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+        if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
     def usable(self) -> Self:
         return self.take(~np.isnan(self.score))
