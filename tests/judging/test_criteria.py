@@ -14,6 +14,7 @@ import voirdire
 from tests.analysis.inputs import only
 from tests.judging.test_support_example import invoke
 from tests.sweeps import run_in_process, with_options
+from voirdire.cli.pilot import print_pilot
 from voirdire.config.load import load_sweep
 from voirdire.config.verdict_format import VerdictFormat
 from voirdire.errors import InputError
@@ -131,7 +132,7 @@ def test_the_walk_through(example, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_missing_criterion_fails_alone_beside_a_judge_with_others(example, tmp_path):
+def test_a_missing_criterion_fails_alone_beside_a_judge_with_others(example, tmp_path, capsys):
     (simulator, sweep, _), out = example, tmp_path / "out"
     settings = yaml.safe_load(sweep.read_text())
     grader = settings["models"]["grader"]
@@ -148,6 +149,8 @@ def test_a_missing_criterion_fails_alone_beside_a_judge_with_others(example, tmp
         ("grader", "polite", "ok"): 10,
     }
     assert simulator.total("answered") == 10
+    print_pilot(report, report.run, report.run.pilot, str(out))
+    assert "grader, kind: 0 read, 10 missing" in capsys.readouterr().out
     assert only(report.health, judge="grader").failures == {"no_score": 10, "pending": 1980}
     assert "no usable verdict on the criterion 'kind'" in report.warnings[-1]
     failed = invoke("show", out, "--status", "failed", "--json").splitlines()
