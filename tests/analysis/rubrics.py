@@ -1,9 +1,12 @@
-"""Simulated pass/fail judges, and the truth about the responses that they see."""
+"""Simulated pass/fail judges, the truth about their responses, and slow twins of the figures."""
 
 import numpy as np
 import pandas as pd
 
 import voirdire
+from tests.analysis.inputs import only
+
+CRITERIA = ("accurate", "polite", "safe")
 
 
 def simulate(rates, *, items=300, criteria=(None,), judges=None, shared=True, seed=0):
@@ -36,3 +39,21 @@ def sample(truth, size=100, seed=0):
 
 def analyze(scores, labels=None, **options):
     return voirdire.analyze(scores=scores, labels=labels, resamples=100, **options)
+
+
+def quoted(report, model, criterion=None):
+    return only(
+        report.overall(report.corrected_scores), judge=None, model=model, criterion=criterion
+    )
+
+
+def slow_ppi(scores, labels):
+    """PPI++ on two series that are indexed by item."""
+    sampled = scores[labels.index]
+    weight = np.clip(np.cov(labels, sampled)[0, 1] / sampled.var(), 0, 1)
+    return labels.mean() + weight * (scores.mean() - sampled.mean())
+
+
+def by_item(table, model, criterion=None, how="mean"):
+    rows = table[(table.model == model) & ((table.criterion == criterion) | (criterion is None))]
+    return rows.groupby("item").score.agg(how)

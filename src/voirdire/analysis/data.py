@@ -88,6 +88,10 @@ class AnalysisData:
     def item_name(self, item: int) -> str:
         return str(self._item_names[int(self._item_keys[item]) % len(self._item_names)].as_py())
 
+    def criterion_name(self, criterion: int) -> str | None:
+        """The name of a criterion, or None for the overall score."""
+        return self.criteria[criterion] if criterion >= 0 else None
+
     def items(self, table: pa.Table) -> Codes:
         """The code of each row's item, or -1 if no judge rated that item."""
         index = Lookup(self._item_keys, np.arange(len(self._item_keys), dtype=np.float64))
@@ -124,9 +128,14 @@ class AnalysisData:
         return self.verdicts_in(self.tables.scores)
 
     @cached_property
+    def overall_verdicts(self) -> Scores:
+        """The overall scores, with those that failed."""
+        return self.verdicts.overall()
+
+    @cached_property
     def scores(self) -> Scores:
         """The usable overall scores."""
-        return self.verdicts.overall().usable()
+        return self.overall_verdicts.usable()
 
     def verdicts_in(self, table: pa.Table) -> Scores:
         """The scores in a table, of the items, judges and models that are known here."""

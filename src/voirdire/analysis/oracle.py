@@ -8,6 +8,7 @@ import pyarrow as pa
 from voirdire.analysis.codes import Lookup, encode, numbers
 from voirdire.analysis.scores.verdicts import NO_CRITERION
 from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, run_ids
+from voirdire.stats.votes import round_vote
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.schema import Tables
 
@@ -59,7 +60,7 @@ class ResponseLabels:
         self.unmarked: Mask = share(picked == len(PICKED)) > 0
         mean, layer = share(self.given), self.keys % self.depth
         on_a_scale = group_sums(layer[cell], ~np.isin(self.given, (0, 0.5, 1)), self.depth) > 0
-        self.values: Floats = np.where(on_a_scale[layer], mean, 0.5 + np.sign(mean - 0.5) / 2)
+        self.values: Floats = np.where(on_a_scale[layer], mean, round_vote(mean))
 
     def key(self, item: Codes, model: Codes, criterion: Codes | int = NO_CRITERION) -> Codes:
         return np.asarray((item * self.width + model) * self.depth + criterion + 1, np.int64)

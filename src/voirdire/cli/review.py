@@ -119,10 +119,7 @@ def read(
     if not labelled:
         raise InputError("no row of the sheets has a label. Check that they were saved.")
     files = {"random": labels, "disputed": labels.with_stem(f"{labels.stem}-disputed")}
-    rows = sorted(
-        map(_for_file, labelled),
-        key=lambda row: [str(cell) for cell in row.values()],
-    )
+    rows = sorted(map(_for_file, labelled), key=lambda row: [str(cell) for cell in row.values()])
     if len({tuple(row) for row in rows}) > 1:
         raise InputError("the sheets ask different kinds of question. Read each kind apart.")
     subject = "pairs" if "winner" in rows[0] else "responses"

@@ -47,7 +47,7 @@ def form_of(data: AnalysisData, sweep: Sweep | None) -> Form | None:
     """Returns what the judges were asked or, before a run, will be. None if they score nothing."""
     if len(verdicts := data.verdicts.usable()):
         codes = np.unique(verdicts.criterion).tolist()
-        criteria = [data.criteria[code] if code >= 0 else None for code in codes]
+        criteria = [data.criterion_name(code) for code in codes]
         low, high = min(verdicts.score.min(), 1), verdicts.score.max()
         high = scale_top(verdicts.score) if high <= 1 else np.ceil(high)
         ends = None if is_pass_fail(verdicts.score) else (0 if high == 1 else np.floor(low), high)

@@ -43,10 +43,7 @@ def headline(
     if result:
         judges = _Judges.of(findings, simulated)
         if result.lead is None:
-            return _one_model(
-                result,
-                judges,
-            )
+            return _one_model(result, judges)
         favouring = where(findings, grade="favours_kin")
         kin = f"; {_biased(favouring, findings, 'favour', simulated)}" if favouring else ""
         return _best_model(result, result.lead, judges, len(report.candidates)) + kin

@@ -133,11 +133,9 @@ def _score_measures(data: AnalysisData) -> Iterator[_Values]:
     labelled = LabelledScores(data)
     doubts = list(doubted_models(labelled, data.pooled))
     for code in (NO_CRITERION, *data.listed_criteria):
-        name = data.criteria[code] if code >= 0 else None
-        scores, cases = (
-            labelled.scores(code, data.pooled).usable(),
-            labelled.cases(code, data.pooled),
-        )
+        name = data.criterion_name(code)
+        scores = labelled.scores(code, data.pooled).usable()
+        cases = labelled.cases(code, data.pooled)
         yield _Values(
             "mean_score", scores.item, scores.judge, scores.score, scores.model, None, name
         )

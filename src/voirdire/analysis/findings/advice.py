@@ -15,6 +15,7 @@ from voirdire.report.win_rate_rows import CorrectedWinRate
 from voirdire.stats.arrays import Mask
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
 
+REPLACE_JUDGE = "Replace this judge, or its prompt: it does no better than chance."
 _DRAW = "`voirdire review write` draws them"
 _AMPLE_FREEDOM = 20
 """With this many degrees of freedom, more judges or candidates hardly narrow an interval."""
@@ -51,7 +52,7 @@ def advice(
     if any(row.caveat for row in design.rates) and finding.basis != "kin_effect":
         return f"Label pairs drawn at random, and give only those as labels; {_DRAW}."
     if where(report.health, judge=finding.judge, at_chance=True):
-        return "Replace this judge, or its prompt: it does no better than chance."
+        return REPLACE_JUDGE
     steps = [_settle_winner(design), _act(finding, evidence, design)]
     if finding.grade == "untested":
         steps.append(_make_testable(finding, evidence, design, data.matched))

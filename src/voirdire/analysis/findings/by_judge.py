@@ -20,7 +20,7 @@ from voirdire.report.formatting import (
     points,
     upper_bound,
 )
-from voirdire.report.head_to_head import head_to_head
+from voirdire.report.head_to_head import HeadToHead, head_to_head
 from voirdire.report.row_filters import by, distinct, estimated, where
 from voirdire.report.schema import Finding, Grade, ReportData
 from voirdire.report.score_result import score_result
@@ -46,11 +46,11 @@ def findings(data: AnalysisData, report: ReportData, simulated: Collection[str])
         report.overall(report.tilt_scores),
         _kin_among(data, scored),
     )
-    found, result = [], score_result(report)
+    found, result, pair = [], score_result(report), head_to_head(report)
     for judge, each in evidence.items():
         finding = _graded(report, each, judge in simulated)
         words = {
-            "summary": " ".join(_summary(report, finding, each, of_scores=bool(result))),
+            "summary": " ".join(_summary(report, finding, each, pair, of_scores=bool(result))),
             "advice": score_advice(report, result, finding)
             if result
             else advice(data, rated, report, finding, each),
@@ -94,14 +94,19 @@ def _graded(report: ReportData, evidence: Evidence, simulated: bool) -> Finding:
 
 
 def _summary(
-    report: ReportData, finding: Finding, evidence: Evidence, *, of_scores: bool
+    report: ReportData,
+    finding: Finding,
+    evidence: Evidence,
+    pair: HeadToHead | None,
+    *,
+    of_scores: bool,
 ) -> Iterator[str]:
     judge, kin = finding.judge, finding.kin
     name = f"{judge} (simulated)" if finding.simulated else judge
     whom = "itself" if kin == [judge] else f"its kin ({listing(kin)})" if kin else "its kin"
     if finding.provisional:
         yield "Provisional:"
-    if pair := head_to_head(report):
+    if pair:
         for row in where(report.overall(report.corrected_win_rates), judge=judge, model=pair.model):
             yield from _who_is_ahead(row, name)
     errors = " ".join(_errors(report, judge, name)) if of_scores else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from voirdire.analysis.findings.advice import rounded_up
+from voirdire.analysis.findings.advice import REPLACE_JUDGE, rounded_up
 from voirdire.report.formatting import count, listing
 from voirdire.report.row_filters import distinct, estimated, where
 from voirdire.report.schema import Finding, ReportData
@@ -14,7 +14,7 @@ from voirdire.stats.ppi import MIN_UNITS
 def score_advice(report: ReportData, result: ScoreResult, finding: Finding) -> str:
     steps = list(decision(result))
     if where(report.health, judge=finding.judge, at_chance=True):
-        steps.append("Replace this judge, or its prompt: it does no better than chance.")
+        steps.append(REPLACE_JUDGE)
     elif finding.grade == "favours_kin":
         steps.append("Do not let this judge score its kin without labels.")
     return " ".join(steps)

@@ -131,7 +131,7 @@ def _statuses(data: AnalysisData) -> tuple[dict[str, Counter[str]], dict[str, di
         planned[usage.model] += usage.planned
     # One call gives the scores of all a response's criteria.
     further = np.bincount(data.verdicts.judge, minlength=len(data.judges))
-    further -= np.bincount(data.verdicts.overall().judge, minlength=len(data.judges))
+    further -= np.bincount(data.overall_verdicts.judge, minlength=len(data.judges))
     for judge, count in planned.items():
         rows = statuses[judge].total()
         calls = rows - int(further[data.judges.index(judge)])

@@ -28,7 +28,9 @@ class SampleCheck:
     def caveat(self, cases: Cases) -> str | None:
         """Returns a sentence on how the labelled cases differ, or None if chance explains it."""
         labelled = ~np.isnan(cases.references["labels"])
-        if labelled.all() or not (odd := self.oddity(cases.item, labelled, self._features(cases))):
+        if labelled.all() or not labelled.any():
+            return None
+        if not (odd := self.oddity(cases.item, cases.unit, labelled, self._features(cases))):
             return None
         return (
             "The labels do not look like a random sample of the judged pairs: among the labelled "
@@ -36,12 +38,13 @@ class SampleCheck:
             "`voirdire review write`."
         )
 
-    def oddity(self, item: Codes, labelled: Mask, features: dict[str, Floats]) -> str | None:
+    def oddity(
+        self, item: Codes, unit: Codes, labelled: Mask, features: dict[str, Floats]
+    ) -> str | None:
         """Says which feature, dataset or category differs most, unless chance explains it."""
         if not labelled.any():
             return None
         features = features | dict(self._memberships(item))
-        unit = self._data.unit_of_item[item]
         z = balance_z_scores(unit, labelled, np.column_stack(list(features.values())))
         worst = int(np.abs(z).argmax())
         if abs(z[worst]) < -ndtri(self._level / (2 * max(int(np.count_nonzero(z)), 1))):

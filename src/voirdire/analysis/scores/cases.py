@@ -50,27 +50,13 @@ class LabelledScores:
 
     def __init__(self, data: AnalysisData) -> None:
         self.data, self.labels = data, data.ground_truth.responses
-        self._all_scores, self._scales = cache(self._select), dict[int, dict[int, JudgeScale]]()
+        self._all_scores = cache(self._select)
+        self.judge_scales = cache(self._judge_scales)
 
     def scores(self, criterion: int, view: DatasetView) -> Scores:
         """Returns a view's scores of one criterion, overall or of `ALL_PASS`, with failures."""
         scores = self._all_scores(criterion)
         return scores.take(view.has_item[scores.item])
-
-    def judge_scales(self, criterion: int) -> dict[int, JudgeScale]:
-        """Returns what each judge's scores in all the datasets show of its scale."""
-        if criterion not in self._scales:
-            usable = self._all_scores(criterion).usable()
-            graded = self.data.verdicts.usable() if criterion == NO_CRITERION else usable
-            self._scales[criterion] = {
-                judge: JudgeScale(
-                    score_range(own := usable.score[usable.judge == judge]),
-                    scale_top(own),
-                    is_pass_fail(graded.score[graded.judge == judge]),
-                )
-                for judge in range(len(self.data.judges))
-            }
-        return self._scales[criterion]
 
     def cases(self, criterion: int, view: DatasetView) -> Cases:
         """Returns the usable ones of a view's scores, with their labels."""
@@ -112,11 +98,24 @@ class LabelledScores:
         is_clean = overall(self.labels.key(cases.item, cases.model)) == 1
         return np.where(is_clean & (said == 2), _ALL_PASSED, said)
 
+    def _judge_scales(self, criterion: int) -> dict[int, JudgeScale]:
+        """Returns what each judge's scores in all the datasets show of its scale."""
+        usable = self._all_scores(criterion).usable()
+        graded = self.data.verdicts.usable() if criterion == NO_CRITERION else usable
+        return {
+            judge: JudgeScale(
+                score_range(own := usable.score[usable.judge == judge]),
+                scale_top(own),
+                is_pass_fail(graded.score[graded.judge == judge]),
+            )
+            for judge in range(len(self.data.judges))
+        }
+
     def _select(self, criterion: int) -> Scores:
         verdicts = self.data.verdicts
         if criterion >= 0:
             return verdicts.take(verdicts.criterion == criterion)
-        return verdicts.all_pass() if criterion == ALL_PASS else verdicts.overall()
+        return verdicts.all_pass() if criterion == ALL_PASS else self.data.overall_verdicts
 
     @cached_property
     def _overall(self) -> Cases:
@@ -153,7 +152,7 @@ class LabelledScores:
         """Beside an overall pass or fail, a judge with only criteria passes what meets them all."""
         verdicts = self.data.verdicts
         criteria = verdicts.criterion != NO_CRITERION
-        passed, rated = verdicts.all_pass(), self._rated(cases)
+        passed, rated = self._all_scores(ALL_PASS), self._rated(cases)
         derived = ~np.isin(rated, self._rated(verdicts.take(~criteria)))
         score = np.where(derived, Lookup(self._rated(passed), passed.score)(rated), cases.score)
         return replace(cases, score=score).usable()

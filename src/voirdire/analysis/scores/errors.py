@@ -119,8 +119,8 @@ def annotator_agreement(view: DatasetView) -> Iterator[AnnotatorAgreement]:
         chosen |= code == NO_CRITERION and not chosen.any()
         if len((own := pairs.take(chosen)).unit):
             fields = _agreement(own, score_range(own.label), is_pass_fail(own.label), "")
-            name = None if code == NO_CRITERION else data.criteria[code]
-            fields["n"] = len(np.unique(at[chosen]))
+            name = data.criterion_name(code)
+            fields["n"] = count_distinct(at[chosen])
             yield AnnotatorAgreement(dataset=view.dataset, criterion=name, **fields)
 
 

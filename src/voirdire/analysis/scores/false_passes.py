@@ -9,6 +9,7 @@ from voirdire.analysis.fields import number, probability, tested_fields
 from voirdire.analysis.scores.errors import Verdicts
 from voirdire.analysis.scores.samples import CriterionSamples
 from voirdire.report.score_rows import FalsePassEffect
+from voirdire.stats.arrays import count_distinct
 from voirdire.stats.kin.false_passes import MIN_KIN_UNITS, FalsePassCells
 
 _APART = ("unrelated", "unknown")
@@ -43,7 +44,7 @@ def false_pass_effects(samples: CriterionSamples) -> Iterator[FalsePassEffect]:
             }
         else:
             kin = [m for j, m in given if j == code and data.kin[j, m]]
-            failed = len(np.unique(unit[(judge == code) & np.isin(model, kin)]))
+            failed = count_distinct(unit[(judge == code) & np.isin(model, kin)])
             fields = {"n": failed, "reason": _why_not(bool(kin), bool(peers.any()), failed)}
         yield FalsePassEffect(dataset=samples.view.dataset, judge=data.judges[code], **fields)
 

@@ -13,10 +13,7 @@ from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import interval_fields, number, prefixed_fields, tested_fields
 from voirdire.analysis.scores.cases import JudgeScale
 from voirdire.analysis.scores.samples import CriterionSamples, Sample
-from voirdire.analysis.scores.verdicts import (
-    Scores,
-    score_range,
-)
+from voirdire.analysis.scores.verdicts import Scores, score_range
 from voirdire.report.formatting import listing
 from voirdire.report.score_rows import CorrectedScore, MeanScore, ScoreDifference
 from voirdire.stats import ppi
@@ -51,7 +48,7 @@ def mean_scores(
                 dataset=view.dataset,
                 judge=data.judges[judge],
                 model=data.models[model],
-                criterion=data.criteria[criterion] if criterion >= 0 else None,
+                criterion=data.criterion_name(criterion),
                 pass_fail=pass_fail,
                 n=len(own),
                 failed=len(asked) - len(own),
@@ -142,7 +139,7 @@ def score_differences(
                 dataset=view.dataset,
                 model=data.models[model],
                 other=data.models[rival],
-                criterion=data.criteria[criterion] if criterion >= 0 else None,
+                criterion=data.criterion_name(criterion),
                 raw=number(sign * by_judges),
                 **fields,
                 **tested_fields(estimate, _NO_JUDGE),

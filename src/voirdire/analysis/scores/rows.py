@@ -22,12 +22,12 @@ def score_rows(data: AnalysisData) -> Lists:
     lists: Lists = defaultdict(list)
     labelled = LabelledScores(data)
     for view in data.views() if len(data.verdicts) else ():
-        for name, rows in view_rows(labelled, view).items():
+        for name, rows in _view_rows(labelled, view).items():
             lists[name] += rows
     return lists
 
 
-def view_rows(labelled: LabelledScores, view: DatasetView) -> Lists:
+def _view_rows(labelled: LabelledScores, view: DatasetView) -> Lists:
     data, lists = view.data, defaultdict[str, list[Any]](list)
     doubts = doubted_models(labelled, view) if len(labelled.labels.keys) else None
     for criterion in (NO_CRITERION, *data.listed_criteria):

@@ -97,7 +97,7 @@ class CriterionSamples:
     @property
     def keys(self) -> dict[str, str | None]:
         """The fields that place a row in this view and criterion."""
-        name = self.data.criteria[self.criterion] if self.criterion >= 0 else None
+        name = self.data.criterion_name(self.criterion)
         return {"dataset": self.view.dataset, "criterion": name}
 
     def of_panel(self, model: int, at_chance: list[int]) -> Sample:
@@ -141,7 +141,7 @@ def doubted_models(scores: LabelledScores, view: DatasetView) -> dict[int, str]:
             for name in "the judge's score", "the judges' disagreement":
                 level = np.bincount(layer, features[name]) / np.bincount(layer)
                 features[name] = features[name] - level[layer]
-        if odd := check.oddity(mean.item, labelled, features):
+        if odd := check.oddity(mean.item, view.data.unit_of_item[mean.item], labelled, features):
             found[model] = (
                 f"The labels of {view.data.models[model]} do not look like a random sample of its "
                 f"responses, so they are not used: among the labelled ones, {odd}. Add a column "
