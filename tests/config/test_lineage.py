@@ -51,7 +51,7 @@ EXPECTED = {
 )
 def test_the_closest_relation_holds(candidate, relation):
     assert WORLD.link("judge", candidate).relation == relation
-    assert WORLD.is_kin("J", candidate) == (relation not in ("family", "unrelated", "unknown"))
+    assert WORLD.is_kin("J", candidate) == (relation not in ("unrelated", "unknown"))
 
 
 def test_a_chain_leads_from_the_candidate_to_the_judge():

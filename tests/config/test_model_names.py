@@ -5,6 +5,10 @@ from voirdire.config.lineage import Lineage
 from voirdire.config.model_names import family_and_series, likely_base, lookalike
 from voirdire.config.sweep import Ancestry
 
+NOT_PLAIN = """gpt-j-6b gpt4all gpt4all-13b-snoozy gpt-neox-20b gpt2 gpt-sw3 phind-34b human
+gpt4-x-alpaca alpaca-gpt4 claude2-alpaca-13b DeepSeek-R1-Distill-Llama-70B llama3-8b-distill-gpt4
+vicuna-13b ft:gpt-4o:acme::1 NousResearch/Hermes-3-Llama-3.1-8B"""
+
 
 @pytest.mark.parametrize(
     ("name", "family", "series"),
@@ -25,7 +29,12 @@ from voirdire.config.sweep import Ancestry
         ("Yi-34B-Chat", "yi", None),
         ("deepseek-v3", "deepseek", "deepseek-3"),
         ("Mixtral-8x7B", "mistral", None),
-        *((name, None, None) for name in ("gpt-j-6b", "phind-34b", "vicuna-13b", "human", "")),
+        ("gemma_3_27b_it", "gemma", "gemma-3"),
+        ("Gemma 3n 4B", "gemma", "gemma-3"),
+        ("gpt_120b_oss", "gpt", None),
+        ("Claude Opus 4.5", "claude", "claude-4"),
+        ("weighted_alpaca_eval_gpt4_turbo", "gpt", "gpt-4"),
+        *((name, None, None) for name in NOT_PLAIN.split()),
     ],
 )
 def test_a_name_suggests_a_family_and_a_series(name, family, series):
@@ -58,8 +67,7 @@ def test_a_dated_or_prefixed_name_looks_like_its_model(name, declared):
 
 def test_a_lookalike_is_suggested_and_never_applied():
     lineage = Lineage({"gpt-4o": Ancestry(family="gpt"), "blank": Ancestry()})
-    unknown, blank, suggestion = lineage_warnings(lineage, ["gpt-4o-2024-08-06", "blank", "gpt-4o"])
-    assert "No lineage is declared for gpt-4o-2024-08-06" in unknown
-    assert "Nothing is stated about the origin of blank" in blank
+    *_, blank, suggestion = lineage_warnings(lineage, ["gpt-4o"], ["gpt-4o-2024-08-06", "blank"])
+    assert "Nothing is stated about the origin of blank," in blank
     assert "Did you mean 'gpt-4o'?" in suggestion
-    assert lineage.link("gpt-4o-2024-08-06", "gpt-4o").relation == "unknown"
+    assert lineage.link("gpt-4o-2024-08-06", "gpt-4o").relation == "family"

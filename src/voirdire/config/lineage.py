@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, get_args
 
+from voirdire.config.model_names import family_and_series
 from voirdire.config.sweep import DEFAULT_KIN, Ancestry, Model
 from voirdire.config.variants import merge_variants
 from voirdire.config.verdict_format import Scale
@@ -29,7 +30,9 @@ class Link:
 
     relation: Relation
     chain: Chain = ()
-    """The declared facts that lead from the candidate to the judge, a sentence each."""
+    """The facts that lead from the candidate to the judge, a sentence each."""
+    assumed: tuple[str, ...] = ()
+    """The models in the chain whose family is read from their names."""
 
     @property
     def distance(self) -> int:
@@ -65,13 +68,19 @@ def scales(models: Mapping[str, Ancestry]) -> dict[str, Scale]:
 
 
 class Lineage:
-    """The relations that follow from `family`, `series`, `base` and `trained_on`."""
+    """The relations that follow from `family`, `series`, `base` and `trained_on`.
+
+    With `reads_names`, a model that states none of the first three has the family and the series
+    that its name plainly gives.
+    """
 
     def __init__(
         self,
         models: Mapping[str, Ancestry] | None = None,
         kin: Collection[str] = DEFAULT_KIN,
         same_model: Mapping[str, str] | None = None,
+        *,
+        reads_names: bool = True,
     ) -> None:
         """`same_model` maps names in the data to the models of which they are variants."""
         self.models: Mapping[str, Ancestry] = dict(models or {})
@@ -80,6 +89,8 @@ class Lineage:
         self._aliases = aliases(self.models)
         self._identities, self._facts = merge_variants(self.models, self._aliases, self.same_model)
         self._links: dict[tuple[str, str], Link] = {}
+        self._assumed: dict[str, Ancestry | None] = {}
+        self.reads_names = reads_names
         self._check_graph()
 
     def _check_graph(self) -> None:
@@ -120,6 +131,22 @@ class Lineage:
         facts = self._declared(self.identity(model))
         return bool(facts.family or facts.series or facts.base or facts.trained_on)
 
+    def assumed(self, model: str) -> Ancestry | None:
+        """Return the family and series that are read from the model's name or id, if any are."""
+        name = self.identity(model)
+        if name not in self._assumed:
+            facts = self._declared(name)
+            names = [name, facts.id or ""] if isinstance(facts, Model) else [name]
+            is_open = self.reads_names and not (facts.family or facts.series or facts.base)
+            read = (family_and_series(each) for each in names if is_open)
+            found = (Ancestry(family=family, series=series) for family, series in read if family)
+            self._assumed[name] = next(found, None)
+        return self._assumed[name]
+
+    def family(self, model: str) -> str | None:
+        """Return the model's family, as declared or assumed."""
+        return (self.assumed(model) or self._declared(self.identity(model))).family
+
     def identity(self, model: str) -> str:
         """Return one name for a model, its aliases and its variants."""
         name = self._aliases.get(model, model)
@@ -149,15 +176,17 @@ class Lineage:
                     yield Link("inheritance", chain + ancestors[model])
                 for relative, to_relative in judge_bases.items():
                     for relation, fact in self._shared_labels(model, relative):
-                        yield Link(relation, (*chain, fact, *to_relative))
+                        assumed = tuple(filter(self.assumed, (model, relative)))
+                        yield Link(relation, (*chain, fact, *to_relative), assumed)
 
     def _shared_labels(self, one: str, other: str) -> Iterator[tuple[Relation, str]]:
-        ours, theirs = self._declared(one), self._declared(other)
+        ours, theirs = (self.assumed(name) or self._declared(name) for name in (one, other))
         if one != other and _same(ours.family, theirs.family):
             both = f"{one} and {other} are both"
+            how = " (assumed from the name)" if self.assumed(one) or self.assumed(other) else ""
             if _same(ours.series, theirs.series):
-                yield "series", f"{both} in series {ours.series} of family {ours.family}"
-            yield "family", f"{both} in family {ours.family}"
+                yield "series", f"{both} in series {ours.series} of family {ours.family}{how}"
+            yield "family", f"{both} in family {ours.family}{how}"
 
     def _declared(self, model: str) -> Ancestry:
         return self._facts.get(model, _UNDECLARED)

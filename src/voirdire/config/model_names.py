@@ -1,4 +1,4 @@
-"""What a model's name suggests about it. A suggestion never counts until the user accepts it."""
+"""What a model's name says about it: its family and series, and the names that it resembles."""
 
 import re
 from collections.abc import Iterable
@@ -14,17 +14,31 @@ _VERSION = re.compile(
 # Each family, and the pattern of its names, whose group is the generation.
 _GENERATION = r"[-_ ]?v?(\d(?!\d*(?:\.\d+)?[bmx](?![a-z]))(?!\d))?"
 _FAMILIES = {
-    "gpt": r"(?:chat)?gpt(?![-_]?(?:j|neo|oss|4all))[-_ ]?(\d)?",
-    "claude": rf"claude(?:-(?:opus|sonnet|haiku|instant))?{_GENERATION}",
+    "gpt": r"(?:chat)?gpt[-_ ]?(?:([3-9])(?!\d*b)o?|(?=oss|\d+b_oss))|o[134](?!\d)|text[-_]davinci",
+    "claude": rf"claude(?:[-_ ](?:opus|sonnet|haiku|instant))?{_GENERATION}",
     "llama": rf"(?:meta-)?llama{_GENERATION}",
-    "mistral": r"(?:open-)?(?:mi[sx]tral|ministral|codestral)()",
-    "command": r"(?:c4ai-)?command()",
+    "mistral": r"(?:open-)?(?:mi[sx]|mini|code|dev|magi|pix)s?tral()",
+    "command": r"(?:c4ai-)?command[-_ ][ra]()",
+    "gemma": rf"gemma{_GENERATION}n?",
+    "granite": rf"granite{_GENERATION}",
+    "kimi": r"kimi(?:[-_ ]k(\d))?",
+    "minimax": r"minimax(?:[-_ ]m(\d))?",
     **{
         name: name + _GENERATION
-        for name in ("gemini", "gemma", "qwen", "deepseek", "phi", "grok", "glm", "olmo", "yi")
+        for name in ("gemini", "qwen", "deepseek", "phi", "grok", "glm", "olmo", "yi")
     },
 }
-_REASONING_GPT = re.compile(r"o[134](-|$)")
+# What makers add to a model's name. Any other word may be that of someone else's fine-tune, which
+# is often named after its teacher, as gpt4-x-alpaca and DeepSeek-R1-Distill-Llama-70B are.
+_MAKERS_WORD = re.compile(
+    r"[aerv]?\d+(x\d+)?[bekmno]?|opus|sonnet|haiku|instant|turbo|mini|nano|micro|tiny|small|medium"
+    r"|large|plus|max|pro|ultra|flash|lite|fast|air|scout|maverick|nemo|oss|moe|next|code[rx]?|math"
+    r"|vl|vision|instruct|chat|it|base|hf|think(ing)?|reason(er|ing)|low|high|latest|preview|exp"
+    r"|beta|creative|awq|gptq|gguf|(fp|bf|int|q)\d+"
+)
+_ANNOTATOR = re.compile(
+    r"^((weighted_)?alpaca_eval_((clf|cot|vllm)_)*|(judge|grader)[-_ ])|[-_ ](judge|grader|fn)$"
+)
 
 
 def bare_name(name: str) -> str:
@@ -39,19 +53,14 @@ def lookalike(name: str, declared: Iterable[str]) -> str | None:
 
 
 def family_and_series(name: str) -> tuple[str | None, str | None]:
-    """Return what the start of a name suggests, such as `gpt` and `gpt-4` for `gpt-4o-mini`."""
-    plain = _without_provider(name)
+    """Return what a name plainly gives, such as `gpt` and `gpt-4` for `gpt-4o-mini`."""
+    plain = _ANNOTATOR.sub("", _without_provider(name))
     for family, pattern in _FAMILIES.items():
-        if match := re.match(rf"{pattern}(?(1)|(?![a-z]))", plain):
-            return family, f"{family}-{match[1]}" if match[1] else None
-    return "gpt" if _REASONING_GPT.match(plain) else None, None
-
-
-def judge_family_and_series(name: str) -> tuple[str | None, str | None]:
-    """The same for a judge, whose model may follow a prefix, as in `alpaca_eval_gpt4`."""
-    starts = [0, *(gap.end() for gap in re.finditer("[-_ ]", name))]
-    found = (family_and_series(name[start:]) for start in starts)
-    return next((each for each in found if each[0]), (None, None))
+        if match := re.match(pattern, plain):
+            words = filter(None, re.split(r"[-_ .:@]", plain[match.end() :]))
+            if all(map(_MAKERS_WORD.fullmatch, words)):
+                return family, f"{family}-{match[1]}" if match[1] else None
+    return None, None
 
 
 def likely_base(name: str, others: Iterable[str]) -> str | None:

@@ -18,7 +18,7 @@ HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Files = str | tuple[str, ...] | None
 
-DEFAULT_KIN: tuple[KinRelation, ...] = ("self", "student", "inheritance", "series")
+DEFAULT_KIN: tuple[KinRelation, ...] = ("self", "student", "inheritance", "series", "family")
 DEFAULT_RESAMPLES = 2000
 
 _SECONDS_PER_TOKEN = 3600 / 128_000
