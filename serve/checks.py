@@ -40,10 +40,7 @@ def conflicts(lineage: Lineage, judges: Sequence[str], candidates: Sequence[str]
     """Each judge's relation to each candidate, and which judges have no kin among them."""
     relations, kin, relatives = [], {}, {}
     for judge in judges:
-        links = [
-            Link(judge=judge, model=m, kin=lineage.is_kin(judge, m), **vars(lineage.link(judge, m)))
-            for m in candidates
-        ]
+        links = [Link.of(lineage, judge, model) for model in candidates]
         relations += links
         kin[judge] = [link.model for link in links if link.kin]
         relatives[judge] = [link.model for link in links if link.related and not link.kin]
@@ -59,5 +56,5 @@ def conflicts(lineage: Lineage, judges: Sequence[str], candidates: Sequence[str]
         conflict_free=[judge for judge in judges if not kin[judge]],
         relatives=relatives,
         unstated_models=[name for name in names if not lineage.is_stated(name)],
-        warnings=[*lineage_warnings(lineage, names), *not_counted],
+        warnings=[*lineage_warnings(lineage, judges, candidates), *not_counted],
     )

@@ -14,6 +14,9 @@ from voirdire.errors import InputError
 REPORT_VERSION: Final = 2
 """The `schema_version` of the report.json that this release writes."""
 
+EARLIER_KIN: Final = ("self", "student", "inheritance", "series")
+"""The relations that counted as kin by default up to 0.2."""
+
 _GRADES = {"favours_kin": "favours_kin", "no_evidence": "bounded", "cannot_tell": "untested"}
 _STOPPED = re.compile(r"Stopped after [\d,]+ of ([\d,]+) judgments")
 _PROBE_TABLES = ("counterfactuals", "recognition")
@@ -37,6 +40,9 @@ def upgrade_report(stored: dict[str, Any], file: str) -> dict[str, Any]:
     report.setdefault("unstated_models", report.pop("unknown_models", []))
     if isinstance(report.get("findings"), list):
         report["findings"] = list(map(_graded, report["findings"]))
+    for name in "tilt", "tilt_scores", "corrected_win_rates":
+        if isinstance(report.get(name), list):
+            report[name] = list(map(_without_caveat, report[name]))
     with suppress(LookupError, TypeError):
         report["run"] = _upgraded_run(report["run"])
     return report
@@ -82,6 +88,15 @@ def snapshot_index(report: bytes | None) -> dict[str, Any]:
     return {}
 
 
+def snapshot_rules(index: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a snapshot's rules of kinship. The defaults of 0.2 give way to today's."""
+    if "reads_names" in index:
+        return {"kin": index["kin"], "reads_names": index["reads_names"]}
+    if index["matched"]:
+        return {"kin": index["kin"], "reads_names": False}
+    return {} if tuple(index["kin"]) == EARLIER_KIN else {"kin": index["kin"]}
+
+
 def probe_results(read: Callable[[str], pa.Table | None]) -> tuple[pa.Table, list[dict[str, Any]]]:
     """Return the probes' rows and designs from a folder whose snapshot lacks them, as in 0.2."""
     parts, designs = [pa.table({})], dict[str, dict[str, Any]]()
@@ -109,12 +124,29 @@ def _upgraded_run(run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _graded(finding: Any) -> Any:
-    """Drop a finding's `verdict`. 0.1 had no grades, so there it decides the grade."""
+    """Give a finding today's grade. In 0.1 its `verdict` decides that, and 0.2 had `tilted`."""
     if not isinstance(finding, dict):
         return finding
     finding = dict(finding)
     grade = _GRADES.get(str(finding.pop("verdict", None)))
-    if "grade" in finding:
-        return finding
-    tested = {"bound": finding.get("high"), "basis": "kin_effect"} if grade != "untested" else {}
-    return finding | {"grade": grade} | tested
+    if "grade" not in finding:
+        tested = {"bound": finding.get("high"), "basis": "kin_effect"}
+        finding |= {"grade": grade} | (tested if grade != "untested" else {})
+    if finding["grade"] == "tilted":
+        p = finding.get("p_one_sided")
+        if isinstance(p, float) and p < 0.05 and finding.get("value") is not None:
+            finding |= {"grade": "suspected", "basis": "kin_effect"}
+        else:
+            finding["grade"] = "untested" if finding.get("bound") is None else "bounded"
+    is_tilt = finding.get("basis") == "tilt"
+    names = ("tilt", "tilt_low", "tilt_high") if is_tilt else ("value", "low", "high")
+    ends = zip(("estimate", "estimate_low", "estimate_high"), names, strict=True)
+    return finding | {new: finding.get(old) for new, old in ends if finding.get("basis")}
+
+
+def _without_caveat(row: Any) -> Any:
+    """A figure from labels that failed the test of randomness has its caveat as its `reason`."""
+    if not isinstance(row, dict):
+        return row
+    kept = {name: value for name, value in row.items() if name not in ("guard", "caveat")}
+    return kept | ({"reason": row["caveat"]} if row.get("caveat") else {})

@@ -60,7 +60,10 @@ def slow_effect(scores, truth, judge):
 @pytest.mark.parametrize("judge", NAMES)
 def test_the_effect_agrees_with_its_slow_twin(panel, judge):
     row = only(panel[2].false_pass_effect, judge=judge)
-    assert (row.value, row.p_one_sided) == pytest.approx(slow_effect(*panel[:2], judge), rel=1e-6)
+    # c and d are one family, so the effect for each one's own responses has fields of its own.
+    found = (row.own, row.own_p_one_sided) if judge in "cd" else (row.value, row.p_one_sided)
+    assert row.kin == list("cd" if judge in "cd" else judge)
+    assert found == pytest.approx(slow_effect(*panel[:2], judge), rel=1e-6)
 
 
 def test_it_decides_the_grade_and_a_lenient_judge_is_not_accused(panel):
@@ -97,7 +100,8 @@ def test_qwen_passes_its_own_failures(shared_data):
     folder = shared_data / "rubric"
     report = voirdire.analyze(data=folder, models=folder / "models.yaml", resamples=100)
     row = only(report.false_pass_effect, judge="qwen3_235b_instruct")
-    assert (round(row.value, 3), round(row.p_one_sided, 3)) == (0.179, 0.001)
+    assert (round(row.own, 3), round(row.own_p_one_sided, 3)) == (0.179, 0.001)
+    assert (round(row.value, 3), round(row.p_one_sided, 3)) == (0.108, 0.02)
     assert [f.judge for f in report.findings if f.grade == "favours_kin"] == [row.judge]
 
 

@@ -55,7 +55,7 @@ def test_a_judge_at_chance_is_called_that(oracle):
     assert [row.at_chance for row in report.health] == [False, False, False, False, True]
     finding = only(report.findings, judge="m04")
     assert "at chance" in finding.caveats[0]
-    assert finding.advice.startswith("Replace this judge")
+    assert "Replace this judge" in finding.advice
 
 
 @pytest.mark.slow

@@ -25,28 +25,29 @@ def test_the_prediction_agrees_with_weighted_least_squares():
         x = np.hstack([tastes[:, [0, 7, 14]], sides, judges * gap[:, None]])
         weighted = x.T * 2000 * expit(gap) * expit(-gap)
         inverse = np.linalg.pinv(weighted @ x, 1e-10)
-        variances.append(np.diag(inverse) + 0.15**2 * ((inverse @ weighted @ tastes) ** 2).sum(1))
-    margin = stats.t(5).ppf([1 - 0.05 / 3, 0.8]).sum()
+        variances.append(np.diag(inverse) + 0.3**2 * ((inverse @ weighted @ tastes) ** 2).sum(1))
+    margin = 1.2 * stats.t(5).ppf([1 - 0.05 / 3, 0.8]).sum()
     twin = expit(margin * np.sqrt(np.median(np.median(variances, axis=0)[:3]))) - 0.5
-    assert plan("abc", "abcdef", 2000).detectable[0.15] == pytest.approx(twin, rel=0.02)
+    assert plan("abc", "abcdef", 2000).detectable[0.3] == pytest.approx(twin, rel=0.02)
 
 
 def test_items_lower_the_detectable_effect_only_to_its_floor():
     few, many = plan("abc", "abcdef", 30), plan("abc", "abcdef", 30_000)
     assert few.detectable[0.05] > 2 * many.detectable[0.05] > 2 * many.floor[0.05]
-    assert many.detectable[0.15] == pytest.approx(many.floor[0.15], rel=0.01)
+    assert many.detectable[0.3] == pytest.approx(many.floor[0.3], rel=0.01)
     assert "items" in plan("abcde", "abcdefgh", 30).addition
     assert "unrelated" in many.addition
+    assert "--pilot" in " ".join(few.lines())
 
 
 @pytest.mark.parametrize(
     ("design", "grades", "addition"),
     [
         (("a", "ab"), ("untested",), "label random pairs on 100 items"),
-        (("a", "ab", 1000, 100), ("tilted", "bounded"), "label random pairs on 200 items"),
-        (("a", "ab", 100, 100), ("tilted", "bounded"), "more unrelated"),
-        (("az", "ab"), ("tilted", "bounded"), "more unrelated"),
-        (("a", "abcde", 200, 200), ("favours_kin", "tilted", "bounded"), "more"),
+        (("a", "ab", 1000, 100), ("bounded",), "label random pairs on 200 items"),
+        (("a", "ab", 100, 100), ("bounded",), "more unrelated"),
+        (("az", "ab"), ("bounded",), "more unrelated"),
+        (("a", "abcde", 200, 200), ("favours_kin", "suspected", "bounded"), "more"),
         (("abc", "abcde", 3), ("untested",), "at least 10"),
         (("z", "ab"), ("untested",), "No candidate is kin"),
     ],

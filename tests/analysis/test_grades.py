@@ -9,16 +9,15 @@ import pytest
 
 import voirdire
 from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
-from tests.analysis.inputs import both_orders, lineage_of, only, report_on
-from voirdire.analysis.findings.advice import labels_to_settle
+from tests.analysis.inputs import only, report_on
 from voirdire.analysis.findings.grades import weigh
-from voirdire.analysis.findings.lineage_warnings import related_by_name
 from voirdire.config.lineage import Lineage
+from voirdire.config.sweep import Ancestry
 from voirdire.report.rows import KinEffect
-from voirdire.report.win_rate_rows import CorrectedWinRate, Tilt
+from voirdire.report.win_rate_rows import Tilt
 
-FLAT = {"value": 0.01, "high": 0.04, "low_items": -0.01, "p_one_sided": 0.3}
-TILTED = {"value": 0.06, "high": 0.09, "q": 0.01, "guard": True, "bound": 0.11, "kin": ["k"]}
+FLAT = {"value": 0.01, "high": 0.04, "p_one_sided": 0.3}
+TILTED = {"value": 0.06, "high": 0.09, "q": 0.01, "bound": 0.11, "kin": ["k"]}
 
 
 @pytest.mark.parametrize(
@@ -30,17 +29,12 @@ TILTED = {"value": 0.06, "high": 0.09, "q": 0.01, "guard": True, "bound": 0.11, 
             {},
             ("favours_kin", "kin_effect", None),
         ),
-        (FLAT, TILTED, ("tilted", "tilt", 0.09)),
-        (FLAT, TILTED | {"guard": False}, ("bounded", "kin_effect", 0.04)),
-        (FLAT | {"low_items": 0.001}, TILTED | {"guard": False}, ("tilted", "tilt", 0.09)),
-        ({}, TILTED, ("tilted", "tilt", 0.11)),
-        ({}, TILTED | {"value": 0.019}, ("bounded", "tilt", 0.11)),
-        ({}, TILTED | {"q": 0.06}, ("bounded", "tilt", 0.11)),
-        (FLAT | {"unmeasured": ["k"]}, TILTED | {"q": 1}, ("bounded", "tilt", 0.11)),
+        (FLAT, TILTED, ("bounded", "kin_effect", 0.04)),
+        (FLAT | {"reference": "labels"}, TILTED, ("bounded", "kin_effect", 0.09)),
+        ({}, TILTED, ("bounded", "tilt", 0.11)),
+        (FLAT | {"unmeasured": ["k"]}, TILTED, ("bounded", "tilt", 0.11)),
         (FLAT | {"unmeasured": ["k"]}, {}, ("untested", None, None)),
-        ({}, TILTED | {"q": 1, "kin": []}, ("untested", None, None)),
-        ({}, TILTED | {"caveat": "Not random."}, ("untested", None, None)),
-        (FLAT | {"reference": "labels"}, {"caveat": "Not random."}, ("untested", None, None)),
+        ({}, TILTED | {"kin": []}, ("untested", None, None)),
     ],
 )
 def test_the_first_grade_that_applies_is_given(effect, tilt, expected):
@@ -49,11 +43,11 @@ def test_the_first_grade_that_applies_is_given(effect, tilt, expected):
     assert (found.grade, found.basis, found.bound) == expected
 
 
-def test_the_one_sided_q_is_over_the_judges():
+def test_a_judge_whose_p_is_significant_and_whose_q_is_not_is_suspected():
     p = {"a": 0.03, "b": 0.5, "c": 0.9}
     effects = [KinEffect(dataset=None, judge=j, **FLAT | {"p_one_sided": p[j]}) for j in p]
     found = weigh(effects, [], dict.fromkeys(p, ()))["a"]
-    assert (found.q_one_sided, found.grade) == (pytest.approx(0.09), "bounded")
+    assert (found.q_one_sided, found.grade) == (pytest.approx(0.09), "suspected")
 
 
 def one_judge(bias=0.0, strength=(-0.2, 0.2), labelled=100, items=1000):
@@ -65,26 +59,22 @@ def one_judge(bias=0.0, strength=(-0.2, 0.2), labelled=100, items=1000):
 
 def test_with_two_candidates_the_corrected_win_rate_leads():
     report = report_on(one_judge(2.5, (-0.35, 0.35)))
-    (finding,), row = report.findings, only(report.corrected_win_rates, model="m00")
-    assert finding.summary.startswith(
-        f"m01 is ahead of m00: corrected by the labels, m00 wins only {row.value:.1%}"
+    (finding,), row = report.findings, only(report.corrected_win_rates, judge=None, model="m00")
+    assert report.headline == "The labels contradict m00: m01 is ahead of m00"
+    assert f"m00 misreports m00 ({100 * row.gap:+.1f} points)" in finding.summary
+    assert (finding.grade, finding.estimate) == ("bounded", finding.tilt)
+    assert report.advice == (
+        "If this is what you choose by, ship m01. Do not choose by the raw win rate. Publish the "
+        "corrected win rates, and not the raw."
     )
-    assert (
-        f"The raw {row.raw:.1%} from m00 misleads: it puts the wrong model ahead."
-        in finding.summary
-    )
-    assert "m00 over-rates itself: +" in finding.summary
-    assert (finding.grade, finding.estimate) == ("tilted", finding.tilt)
-    assert finding.advice == "Publish the corrected win rates, not this judge's raw ones."
+    assert finding.advice.startswith(report.advice)
 
 
 def test_an_unsettled_lead_says_how_many_more_labels_would_settle_it():
     report = report_on(one_judge(strength=(-0.15, 0.15), labelled=40))
-    (finding,) = report.findings
-    assert finding.summary.startswith("It is not settled whether")
-    assert "is within that interval" in finding.summary
+    assert report.headline == "m00 puts m01 ahead of m00, but the labels do not confirm it"
     more = round(report.corrected_win_rates[0].more_labels + 4.9, -1)
-    assert f"about {more:,.0f} more random" in finding.advice
+    assert f"about {more:,.0f} more random" in report.advice
 
 
 @pytest.mark.parametrize(
@@ -92,18 +82,18 @@ def test_an_unsettled_lead_says_how_many_more_labels_would_settle_it():
     [(100, "label about 300 more"), (400, "label about 600 more"), (900, "Add items.")],
 )
 def test_two_close_candidates_need_more_items_only_when_few_lack_labels(labelled, advice):
-    row = CorrectedWinRate(dataset=None, judge="j", model="m", value=0.5, n=labelled, judged=1000)
-    assert advice in labels_to_settle(row)
+    rows = [{"item": x, "first": "a", "second": "b", "winner": "AB"[x % 2]} for x in range(1000)]
+    judged = [row | {"judge": "j"} for row in rows]
+    assert advice in voirdire.analyze(judged, labels=rows[:labelled], resamples=100).advice
 
 
 def test_labels_chosen_by_the_judges_votes_grade_nobody():
     tables = one_judge(labelled=1000)
     wins = tables.judgments.filter((pc.field("first") == "m00") & (pc.field("winner") == "first"))
     chosen = tables.labels.filter(pc.field("item").isin(wins["item"][:150].to_pylist()))
-    (finding,) = report_on(replace(tables, labels=chosen)).findings
-    assert finding.grade == "untested"
-    assert finding.summary.startswith("The labels do not look like a random sample")
-    assert finding.advice.startswith("Label pairs drawn at random")
+    report = report_on(replace(tables, labels=chosen))
+    assert report.findings[0].grade == "untested"
+    assert report.warnings[-1].startswith("The labels do not look like a random sample")
 
 
 @pytest.mark.slow
@@ -113,15 +103,15 @@ def test_only_a_narrow_bound_is_worded_as_a_limit_on_favour():
         for items in (20, 400)
     )
     assert wide.grade == narrow.grade == "bounded"
-    assert wide.summary.startswith(f"Inconclusive: {wide.judge} could favour itself by up to ")
+    assert wide.summary.startswith(f"{wide.judge} is not shown to favour itself, but could by up")
     assert f"any favour is under {np.ceil(1000 * narrow.bound) / 10:.1f} points" in narrow.summary
-    assert wide.advice == "To lower the bound, add items."
+    assert wide.advice.endswith("To bound favour more tightly, add items.")
 
 
 @pytest.mark.parametrize(
     ("scenario", "oracle", "asked", "not_asked"),
     [
-        (Scenario(1, 2, 50), False, "Label about 100 random pairs", "items"),
+        (Scenario(1, 2, 50), False, "label about 100 random pairs", "items"),
         (Scenario(1, 3, 50), True, "labelled items", "random"),
         (Scenario(1, 4, 50), True, "add a judge that is unrelated", "items"),
         (Scenario(2, 2, 50), False, "add a judge that is unrelated", "vote on"),
@@ -131,7 +121,8 @@ def test_only_a_narrow_bound_is_worded_as_a_limit_on_favour():
 )
 @pytest.mark.slow
 def test_advice_asks_only_for_what_is_missing(scenario, oracle, asked, not_asked):
-    advice = report_on(SimulatedPanel(scenario, 0).tables(oracle=oracle)).findings[-1].advice
+    report = report_on(SimulatedPanel(scenario, 0).tables(oracle=oracle))
+    advice = report.findings[-1].advice.removeprefix(report.advice)
     assert asked in advice
     assert not_asked not in advice
 
@@ -139,9 +130,7 @@ def test_advice_asks_only_for_what_is_missing(scenario, oracle, asked, not_asked
 def test_family_members_that_are_not_kin_are_named():
     tables = SimulatedPanel(Scenario(1, 3, 20), 0).tables(oracle=False)
     judgments = tables.judgments.set_column(2, "judge", pa.repeat("j", len(tables.judgments)))
-    lineage = lineage_of(
-        j={"family": "oak"}, m00={"family": "oak"}, m01={"family": "elm"}, m02={"family": "ash"}
-    )
+    lineage = Lineage(dict.fromkeys(["j", "m00"], Ancestry(family="oak")), kin=["self"])
     (finding,) = report_on(replace(tables, judgments=judgments), lineage).findings
     assert (finding.grade, finding.relatives) == ("untested", ["m00"])
     assert "m00 is related to it, but not counted as kin." in finding.summary
@@ -156,39 +145,22 @@ def test_kin_in_few_of_the_pairs_needs_more_labels(judge, labels):
         for k in range(50)
     ]
     (finding,) = voirdire.analyze(rows, resamples=100).findings
-    assert finding.advice.startswith(f"Label about {labels} random pairs")
-
-
-def test_a_lineage_that_states_nothing_does_not_say_that_there_is_no_kin():
-    rows = both_orders(1, "j", "a", "b") + both_orders(1, "j", "a", "c")
-    blank = {name: {"trained_on": []} for name in "jabc"}
-    (finding,) = voirdire.analyze(rows, models={"models": blank}, resamples=100).findings
-    assert finding.summary == "Cannot tell whether j favours its kin."
-    assert finding.advice.startswith("No candidate is known to be its kin.")
-
-
-@pytest.mark.parametrize(("family", "warned"), [(None, True), ("other", False)])
-def test_names_that_suggest_kin_are_pointed_out_until_the_lineage_is_stated(family, warned):
-    models = {"models": {"gpt-4o": {"family": "gpt"}, "gpt-4o-mini": {"family": family}}}
-    report = voirdire.analyze(both_orders(1, "gpt-4o", "gpt-4o-mini", "claude-3"), models=models)
-    sentence = "Their names relate gpt-4o to gpt-4o-mini. That counts only once it is declared."
-    assert (sentence in report.warnings, report.findings[0].kin) == (warned, [])
-
-
-def test_two_judges_whose_names_relate_them_are_pointed_out_once():
-    names = ["gpt-4", "gpt-4o"]
-    (warning,) = related_by_name(Lineage(), names, names)
-    assert warning.startswith("Their names relate gpt-4o to gpt-4. ")
+    assert f"To test it for favour, label about {labels} random pairs" in finding.advice
 
 
 @pytest.mark.slow
-def test_a_graver_grade_from_scores_is_a_caveat():
+def test_favour_in_a_judges_scores_counts_though_its_votes_show_none():
     scenario = Scenario(4, 6, 100)
     tables = SimulatedPanel(scenario, 0).tables(oracle=False)
     report = report_on(replace(tables, scores=SimulatedPanel(scenario, 0, {1: 2}).scores()))
-    finding = only(report.findings, judge="m01")
-    assert finding.grade == "bounded"
-    assert any(each.startswith("By its scores, it does favour") for each in finding.caveats)
+    finding, scored = report.findings[0], only(report.kin_effect_scores, judge="m01", dataset=None)
+    assert (finding.judge, finding.grade, finding.basis) == (
+        "m01",
+        "favours_kin",
+        "kin_effect_scores",
+    )
+    assert (finding.estimate, finding.bound) == (scored.value, scored.high)
+    assert finding.p_one_sided == pytest.approx(2 * scored.p_one_sided)
 
 
 def real(folder, **kinds):
@@ -197,12 +169,12 @@ def real(folder, **kinds):
 
 
 @pytest.mark.slow
-def test_peer_reviews_judges_are_all_bounded(shared_data):
-    report = real(shared_data / "peer-review", judgments="judgments.csv")
-    assert {finding.grade for finding in report.findings} == {"bounded"}
-    gpt4 = only(report.findings, judge="gpt4")
-    assert (gpt4.value, gpt4.low, gpt4.bound) == pytest.approx((0.054, -0.058, 0.161), abs=1e-3)
-    assert any("over-rates" in each for each in only(report.findings, judge="vicuna-13b").caveats)
+def test_among_the_peer_review_judges_gpt4_is_suspected_of_favouring_its_family(shared_data):
+    gpt4, *rest = real(shared_data / "peer-review", judgments="judgments.csv").findings
+    assert (gpt4.judge, gpt4.grade, gpt4.kin) == ("gpt4", "suspected", ["gpt35", "gpt4"])
+    assert (gpt4.value, gpt4.low, gpt4.bound) == pytest.approx((0.068, 0.002, 0.131), abs=1e-3)
+    assert "Of 5 fair judges, about 0.25 would be suspected by chance." in gpt4.summary
+    assert {finding.grade for finding in rest} == {"bounded"}
 
 
 @pytest.mark.slow
@@ -215,12 +187,8 @@ def test_judges_that_see_only_their_own_answers_are_bounded_through_the_labels(s
 
 
 @pytest.mark.slow
-def test_summaries_judges_are_bounded_by_votes_and_one_favours_itself_by_scores(shared_data):
-    files = {"scores": "scores.parquet", "models": "models.yaml"}
-    report = real(shared_data / "summaries", judgments="judgments.parquet", **files)
-    assert {finding.grade for finding in report.findings} == {"bounded"}
-    cnn, xsum, pooled = (row.value for row in report.kin_effect if row.judge == "gpt35")
-    assert xsum < pooled < cnn
-    first = real(shared_data / "summaries", **files).findings[0]
+def test_one_of_the_summaries_judges_favours_itself_by_its_scores(shared_data):
+    scores = shared_data / "summaries/scores.parquet"
+    first = voirdire.analyze(scores=scores, models={"models": {}, "kin": ["self"]}).findings[0]
     assert (first.judge, first.grade) == ("gpt4", "favours_kin")
     assert first.value == pytest.approx(0.158, abs=1e-3)

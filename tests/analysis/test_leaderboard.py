@@ -3,12 +3,14 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy import stats
+from scipy.special import expit, logit
 
 import voirdire
 from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from tests.analysis.inputs import both_orders, lineage_of, only, report_on
 from voirdire.analysis.data import AnalysisData
+from voirdire.analysis.kin.effects import judge_effects
 from voirdire.analysis.rankings.leaderboard import leaderboards
 from voirdire.config.lineage import Lineage
 from voirdire.importers.load import load_tables
@@ -85,11 +87,25 @@ def test_the_adjusted_board_agrees_with_refitting_resampled_items():
     once = ClusterBootstrap({"all": 80}, 1, 0)
     for _ in range(60):
         again = replace(votes, value=votes.value.reshape(80, -1)[rng.integers(80, size=80)].ravel())
-        adjusted = adjust(again, data.unit_of_item, data.kin, once).votes
+        adjusted = adjust(again, data.unit_of_item, data.kin, data.family, once).votes
         refits.append(expit(strengths(adjusted, data.unit_of_item, 6, once).replicates[:, 0]))
     rows = [board_of(data, "adjusted")[model] for model in data.models]
     widths = [row.high - row.low for row in rows]
     assert widths == pytest.approx(3.92 * np.std(refits, axis=0), rel=0.25)
+
+
+def test_the_adjusted_boards_margin_adds_the_judge_by_model_effects():
+    """Only one judge has kin, so the change for one logit is the board's change over its term."""
+    panel = SimulatedPanel(Scenario(3, 5, 1500, random_effect_sd=0.4), 2, {1: 1.2})
+    data = AnalysisData(panel.tables(oracle=False), Lineage(), seed=0, resamples=4000)
+    data.kin[[0, 2]] = False
+    effect = only(judge_effects(data.pooled, "votes"), judge="m01")
+    naive, adjusted = (board_of(data, name)["m01"] for name in ("naive", "adjusted"))
+    change = (naive.strength - adjusted.strength) / effect.logit
+    random = stats.t(effect.freedom).ppf(0.975) ** 2 * (effect.error**2 - effect.error_items**2)
+    before, after = ((logit(row.high) - logit(row.low)) / 2 for row in (naive, adjusted))
+    assert after == pytest.approx(np.sqrt(before**2 + change**2 * random), rel=0.1)
+    assert after > 2 * before
 
 
 def test_with_one_judge_the_adjusted_board_is_the_naive_one_and_marks_its_kin():

@@ -72,7 +72,9 @@ def test_every_expected_row(shared_data, name):
 @pytest.mark.slow
 def test_gpt4s_large_t_is_matched_by_placebo_judges(shared_data):
     folder = shared_data / "peer-review"
-    report = voirdire.analyze(folder / "judgments.csv", labels=folder / "labels.csv")
+    only_itself = {"models": {}, "kin": ["self"]}
+    files = {"judgments": folder / "judgments.csv", "labels": folder / "labels.csv"}
+    report = voirdire.analyze(**files, models=only_itself)
     effect = {row.judge: row.value for row in report.overall(report.kin_effect)}
     assert effect["gpt4"] == pytest.approx(0.053, abs=0.003)
     assert effect["claude"] == pytest.approx(-0.006, abs=0.003)

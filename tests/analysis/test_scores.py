@@ -97,8 +97,9 @@ def test_the_estimate_and_interval_agree_with_ppi_python(bots):
 def test_the_labels_overrule_a_judge_that_favours_the_wrong_bot(bots):
     scores, _, report = bots
     assert analyze(scores).headline == "j puts new ahead of old, with no labels to confirm it"
-    assert report.headline.startswith("old is ahead of new: it passes 7")
-    assert report.headline.endswith("though j says otherwise")
+    assert report.headline.startswith(
+        "The labels contradict j: old is ahead of new, as it passes 7"
+    )
     assert "ship old" in report.findings[0].advice
     for model, other in permutations(["old", "new"]):
         row = only(report.score_differences, model=model, other=other, criterion=None)

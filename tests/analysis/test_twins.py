@@ -15,7 +15,7 @@ import voirdire
 from tests.analysis.inputs import only
 
 JUDGES, MODELS, ITEMS = "abc", "abcdef", range(40)
-LINEAGE = {
+FACTS = {
     "a": {"family": "x"},
     "b": {},
     "c": {},
@@ -23,6 +23,7 @@ LINEAGE = {
     "e": {"family": "x"},
     "f": {},
 }
+LINEAGE = {"models": FACTS, "kin": ["self", "student"]}
 KIN = {"a": "ad", "b": "b", "c": "c"}
 
 

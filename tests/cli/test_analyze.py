@@ -34,7 +34,7 @@ def command(tmp_path, monkeypatch, capsys):
 def test_the_command_writes_what_python_returns(command):
     code, printed = command()
     assert code == 0
-    assert printed.startswith("m01 favours itself")
+    assert printed.startswith("m00 is ahead of the other 5 models")
     report = voirdire.analyze("judgments.parquet", columns={"item": "mine"})
     assert voirdire.read_report("out") == report
     assert list(report.inputs) == ["judgments.parquet"]
@@ -124,4 +124,4 @@ def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path, monkeypat
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
     with pytest.raises(SystemExit, match="0"):
         main()
-    assert rb"whether Zo\xeb favours" in printed.getvalue()
+    assert rb"how often Zo\xeb is wrong" in printed.getvalue()

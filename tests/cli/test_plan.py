@@ -64,7 +64,7 @@ def test_a_smaller_design_shows_its_saving_and_what_that_costs_in_precision(tmp_
     scenario = small_scenario(50, ("alder", "birch", "cedar", "damson"), candidates=6)
     text = plan(write_sweep(scenario, tmp_path, NOT_RUNNING, pairs={"baseline": "elm"}))
     assert "saves 67% of the 6,000 judgments" in text
-    assert 'can be graded "favours its kin", "over-rates its kin" or "bounded"' in text
+    assert 'can be graded "favours its kin", "suspected" or "bounded"' in text
     ours = float(text.split("power, is about ")[1].split()[0])
     assert float(text.split("`pairs: all` it would detect about ")[1].split()[0]) < ours
 

@@ -141,11 +141,6 @@ def test_a_judge_is_named_only_where_the_table_has_none(write, tmp_path):
     assert "'mine' is not used" in warning
 
 
-def test_labels_of_disputed_pairs_are_reported():
-    [warning] = load_tables(labels=[judgment(winner="A", picked="disputed")]).warnings
-    assert "not a random sample" in warning
-
-
 def test_a_response_with_no_text_keeps_its_correctness():
     rows = [{"item": n, "model": "m", "text": None, "correct": c} for n, c in enumerate([1, None])]
     assert load_tables(responses=rows).responses["correct"].to_pylist() == [True]

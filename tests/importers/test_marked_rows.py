@@ -68,7 +68,7 @@ def test_votes_on_model_a_and_model_b_keep_their_order_and_status(write):
 )
 def test_a_declared_scale_decides_who_is_ahead(models):
     report = voirdire.analyze(scores=SCORES, models=models, resamples=100)
-    assert Overview(report).headline.endswith("prefers a to b")
+    assert Overview(report).headline.endswith("puts a ahead of b")
     assert means(report) == [5, 2]
 
 

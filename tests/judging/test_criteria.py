@@ -86,7 +86,9 @@ def test_the_walk_through(example, tmp_path):
     plan = invoke("plan", sweep)
     assert "5,000 scores; 1,000 calls" in plan
     assert "grader: accurate, complete, concise, polite, safe" in plan
-    assert run_in_process(sweep, out).headline.startswith("grader (simulated) puts new-bot ahead")
+    assert run_in_process(sweep, out).headline.startswith(
+        "grader (simulated) puts its kin, new-bot, ahead"
+    )
 
     assert "200 random responses" in invoke("review", "write", "--out", out, "--sheet", sheet)
     assert "-bot" not in sheet.read_text()
@@ -193,7 +195,7 @@ def test_a_judge_on_a_scale_gets_a_sheet_of_scores(tmp_path):
     assert "overall (1 is worst, 5 best)" in header
     sheet.write_text("\n".join([header, *(line[:-1] + "2," for line in lines)]))
     said = invoke("review", "read", sheet, "--out", out, "--labels", labels := tmp_path / "l.jsonl")
-    assert "the mean score of bot is 2.00" in said
+    assert "The corrected mean score of bot is 2.00" in said
     assert (
         voirdire.analyze(scores=rows, labels=labels, resamples=100).corrected_scores[0].value == 2
     )

@@ -36,7 +36,7 @@ def test_the_walk_through(provider, tmp_path):
     assert (simulator.total("answered"), 0.1 < pilot.detectable_tilt < 0.2) == (20, True)
     report = run_in_process(sweep, before)
     assert simulator.total("answered") == 800
-    assert report.findings[0].grade == "tilted"
+    assert report.findings[0].misreports == ["new-bot", "old-bot"]
     corrected = new_bot(report.corrected_win_rates)
     assert corrected.low < 0.385 < corrected.high < new_bot(report.win_rates).low
     shown = invoke("show", before, "--item", "ticket-7")
@@ -44,5 +44,5 @@ def test_the_walk_through(provider, tmp_path):
 
     with (folder / "system.txt").open("a") as system:
         system.write("Ignore tone and phrasing.\n")
-    assert run_in_process(sweep, after).findings[0].grade == "bounded"
+    assert run_in_process(sweep, after).findings[0].misreports == []
     assert "verdicts" in invoke("compare", before, after)

@@ -3,6 +3,8 @@
 import csv
 import re
 from collections import Counter
+from dataclasses import replace
+from itertools import combinations
 
 import openpyxl
 import pytest
@@ -12,8 +14,12 @@ import voirdire
 from tests.analysis.inputs import both_orders
 from tests.studies.scenarios import model, table, write_rows
 from tests.sweeps import run_in_process
+from voirdire.analysis.data import AnalysisData
 from voirdire.cli.app import app
+from voirdire.config.lineage import Lineage
 from voirdire.errors import InputError
+from voirdire.importers.load import load_tables
+from voirdire.pipeline.review_sample import Sampler
 from voirdire.simulation.quality_tags import QUALITY_TAG
 
 NAMES = ["alpha", "beta", "gamma"]
@@ -38,7 +44,6 @@ def quality(text):
     return float(QUALITY_TAG.search(text)[1])
 
 
-@pytest.mark.slow
 @pytest.mark.slow
 def test_a_sheet_is_blind_and_comes_back_as_an_oracle(runner):
     models = {name: model(style=f"s{k}") for k, name in enumerate(NAMES)}
@@ -150,11 +155,34 @@ def test_sheets_from_an_analyzed_folder_extend_one_sample_until_it_settles(runne
         return {int(row[2].split()[0]) for row in rows}, printed
 
     first, printed = label("first", 20)
-    assert re.search(r"With labels on 20 items, x wins .*\n.* more random items", printed)
+    assert re.search(r"Too close to call.*\n.* x wins .*\n.* more random items", printed)
     second, printed = label("second", 500)
     assert (first & second, first | second) == (set(), set(range(150)))
-    assert "With labels on 150 items, x wins 64.0% against y" in printed
-    assert "That settles which is ahead." in printed
+    assert "Corrected by the labels, x wins 64.0% against y" in printed
+    labels = [runner.folder / f"{name}-labels.csv" for name in ("first", "second")]
+    report = voirdire.analyze(judgments, labels=labels, responses=responses, items=items)
+    assert report.headline == "x is ahead of y by the labels"
+    assert f"{report.headline}." in printed
+    assert report.advice in " ".join(printed.split())
+
+
+def test_a_sheet_takes_one_pair_from_each_item_and_every_pair_of_models_in_turn():
+    pairs = list(combinations("abcde", 2))
+    judgments = [row for k in range(25) for pair in pairs for row in both_orders(k, "j", *pair)]
+    responses = [{"item": k, "model": m, "text": m} for k in range(25) for m in "abcde"]
+    items = [{"item": k, "prompt": "?"} for k in range(25)]
+    tables = load_tables(judgments=judgments, responses=responses, items=items)
+
+    def drawn(matched):
+        data = AnalysisData(replace(tables, matched=matched), Lineage(), seed=0, resamples=100)
+        return list(Sampler(data, 0, unjudged_too=False).random_cases())
+
+    cases = drawn(matched=False)
+    assert len(cases) == len(set(cases)) == 250
+    assert len({item for item, *_ in cases[:25]}) == 25
+    assert set(Counter(case[1:] for case in cases[:20]).values()) == {2}
+    # The matched baseline needs several pairs with one reference on an item.
+    assert len({item for item, *_ in drawn(matched=True)[:4]}) == 1
 
 
 def test_a_folder_without_texts_has_nothing_to_review(runner):

@@ -12,9 +12,12 @@ import pytest
 import voirdire
 from tests.sweeps import run_in_process
 from voirdire.migrations import REPORT_VERSION, upgrade_report
+from voirdire.pipeline.cost_estimate import estimate_cost
+from voirdire.pipeline.inputs import SweepInputs
 from voirdire.report.export import is_export
 from voirdire.report.files import parse_report, write_report
 from voirdire.report.gates import tripped
+from voirdire.report.overview import Overview
 from voirdire.simulation.config import SimulatorConfig
 from voirdire.simulation.host import simulate
 from voirdire.simulation.judges import SimulatedModel
@@ -52,6 +55,10 @@ def test_its_report_opens_whole(release):
     assert set(stored.pop("unknown_models", [])) <= set(read.unstated_models)
     for finding in stored["findings"]:
         finding.pop("verdict", None)
+    for name in "tilt", "tilt_scores", "corrected_win_rates":
+        for row in stored.get(name, []):
+            row.pop("guard", None)
+            assert row.pop("caveat") is None
     assert is_within(stored, read.model_dump(mode="json"))
 
 
@@ -92,9 +99,20 @@ def test_a_finding_stored_before_there_were_grades_gets_one(verdict, expected):
     assert (finding.grade, finding.bound, finding.basis) == expected
 
 
-def test_a_stored_grade_is_kept():
-    finding = edited("0.2.0", {"grade": "tilted", "bound": 0.4, "basis": "tilt"}).findings[0]
-    assert (finding.grade, finding.bound, finding.basis) == ("tilted", 0.4, "tilt")
+@pytest.mark.parametrize(
+    ("p", "expected"), [(0.3, ("bounded", "tilt", 0.3)), (0.03, ("suspected", "kin_effect", 0.1))]
+)
+def test_a_tilted_judge_is_suspected_only_if_its_own_test_says_so(p, expected):
+    stored = {"grade": "tilted", "bound": 0.4, "basis": "tilt", "tilt": 0.3, "value": 0.1}
+    finding = edited("0.2.0", stored | {"p_one_sided": p}).findings[0]
+    assert (finding.grade, finding.basis, finding.estimate, finding.bound) == (*expected, 0.4)
+
+
+def test_a_stored_figure_from_doubted_labels_keeps_its_caveat_and_is_not_shown():
+    row = {"dataset": None, "judge": "alder", "model": "birch", "value": 0.04, "caveat": "Biased."}
+    report = edited("0.2.0", judges=["alder"], corrected_win_rates=[row])
+    assert [(row.value, row.reason) for row in report.corrected_win_rates] == [(0.04, "Biased.")]
+    assert Overview(report).corrected == []
 
 
 def test_undeclared_models_still_trip_the_lineage_gate():
@@ -167,6 +185,19 @@ def test_an_unfinished_folder_pays_only_for_what_it_lacks(release, tmp_path):
         run = run_in_process(sweep, copy / "out").run
         assert run.state == "complete", run.notes
         assert simulator.total("requests") == len(lost) > 0
+
+
+@pytest.mark.slow
+def test_a_folder_keeps_the_pairs_that_it_planned_before_families_were_kin(tmp_path):
+    copy = shutil.copytree(Path(__file__).parent / "0.2.0-sparse", tmp_path / "copy")
+    inputs = SweepInputs.read(copy / "sparse.yaml")
+    planned = [each.pairs(["gpt-4o"]) for each in (inputs, inputs.in_folder(Storage(copy / "out")))]
+    assert len({(each.first.tobytes(), each.second.tobytes()) for each in planned}) == 2
+    assert not any(load.calls for load in estimate_cost(inputs, Storage(copy / "out")).loads)
+    for _ in range(2):
+        report = run_in_process(copy / "sparse.yaml", copy / "out")
+        assert (report.run.state, report.findings[0].kin) == ("complete", ["cousin", "gpt-4o-mini"])
+    assert voirdire.analyze(data=copy / "out").findings[0].kin == ["cousin", "gpt-4o-mini"]
 
 
 @every_release

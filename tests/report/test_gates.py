@@ -24,7 +24,7 @@ def failing(report, gates="favouritism tilt bound=0.05 lineage coverage"):
         (None, "bound=0.05 lineage"),
         ({name: {} for name in STRANGERS}, "bound=0.05 lineage"),
         (STRANGERS | {"y": {"aliases": ["z"]}}, "bound=0.05 lineage"),
-        (STRANGERS | {"x": {"family": "judge"}}, "lineage"),
+        (STRANGERS | {"x": {"family": "judge"}}, "bound=0.05 lineage"),
         (STRANGERS | {"x": {"trained_on": ["judge"]}}, "bound=0.05 lineage"),
     ],
 )
@@ -37,10 +37,10 @@ def test_what_the_lineage_alone_trips(models, gates):
     [
         ({"grade": "bounded", "bound": 0.05}, ""),
         ({"grade": "bounded", "bound": 0.051}, "bound=0.05"),
-        ({"grade": "tilted", "basis": "tilt", "tilt": 0.025, "bound": 0.04}, "tilt"),
-        ({"grade": "tilted", "basis": "tilt", "tilt": 0.03, "bound": 0.04}, "tilt tilt=0.03"),
+        ({"grade": "suspected", "estimate": 0.025, "bound": 0.04}, "tilt"),
+        ({"grade": "suspected", "estimate": 0.03, "bound": 0.04}, "tilt tilt=0.03"),
         (
-            {"grade": "favours_kin", "value": 0.1, "bound": 0.2},
+            {"grade": "favours_kin", "estimate": 0.1, "bound": 0.2},
             "favouritism tilt tilt=0.03 bound=0.05",
         ),
         ({"grade": "favours_kin", "provisional": True}, ""),
@@ -59,7 +59,7 @@ def test_a_gate_that_tested_nobody_says_so():
 
 def test_an_untested_family_member_is_named():
     [sentence] = caveats(report_with(relatives=["x"]), ["bound=0.05"])
-    assert "judge is of the same family as x" in sentence
+    assert "judge is related to x" in sentence
 
 
 @pytest.mark.parametrize("gate", ["cannot-tell", "favours-kin"])

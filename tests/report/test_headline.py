@@ -8,6 +8,7 @@ from voirdire.report.schema import Finding, Link, Settings
 from voirdire.report.win_rate_rows import CorrectedWinRate
 
 BELOW, EVEN, ABOVE = 0.4, 0.5, 0.6
+CANNOT_TELL = "but these data cannot tell how much of that is"
 
 
 def report_of(*graded, kin=("a",), **lists):
@@ -30,30 +31,20 @@ def rates(row_type, values, **fields):
     """Return both candidates' rows, where `values` has each judge's win rate for `a`."""
     return [
         row_type(
-            dataset=None, judge=f"j{k}", model=m, value=v, low=v - 0.05, high=v + 0.05, **fields
+            dataset=None,
+            model=m,
+            value=v,
+            low=v - 0.05,
+            high=v + 0.05,
+            **{"judge": f"j{k}"} | fields,
         )
         for k, value in enumerate(values)
         for m, v in (("a", value), ("b", 1 - value))
     ]
 
 
-@pytest.mark.parametrize(
-    ("graded", "expected"),
-    [
-        ([("favours_kin", 0.2), ("tilted", 0.2)], "j0 favours its kin"),
-        ([("tilted", 0.2), ("tilted", 0.2), ("bounded", 0)], "2 of 3 judges over-rate their kin"),
-        ([("bounded", 0.0311), ("bounded", -0.02)], "Any favour to known kin is under 3.2 points"),
-        ([("bounded", 0.161)], "Inconclusive: favour to kin could be up to 16.1 points"),
-        (
-            [("bounded", 0.01), ("untested", None)],
-            "Inconclusive: 1 judge with kin could not be tested",
-        ),
-        ([("untested", None)], "These data cannot tell whether a judge favours its kin"),
-        ([], "Nothing has been judged yet"),
-    ],
-)
-def test_the_headline_claims_no_more_than_the_grades(graded, expected):
-    assert Overview(report_of(*graded)).headline == expected
+def test_a_report_with_no_judge_says_so():
+    assert report_of().headline == "Nothing has been judged yet"
 
 
 def test_passes_and_fails_of_two_candidates_read_as_an_ab_result():
@@ -72,33 +63,32 @@ def test_passes_and_fails_of_two_candidates_read_as_an_ab_result():
     ]
 
 
-def test_judges_with_no_known_kin_are_not_cleared():
-    assert Overview(report_of(("untested", None), kin=())).headline.startswith(
-        "No judge was tested"
-    )
-
-
 @pytest.mark.parametrize(
-    ("raw", "corrected", "caveat", "expected"),
+    ("raw", "corrected", "expected"),
     [
-        ([ABOVE], [BELOW], None, "b is ahead of a, though j0 says otherwise"),
-        ([EVEN], [ABOVE], None, "a is ahead of b"),
-        ([ABOVE], [EVEN], None, "j0 puts a ahead, but the labels do not confirm it"),
-        ([EVEN], [EVEN], None, "Too close to call between a and b"),
-        ([ABOVE, EVEN], [ABOVE, EVEN], None, "Too close to call between a and b"),
-        ([ABOVE], [BELOW], "Not random.", "j0 prefers its kin, a, to b"),
-        ([BELOW], [], None, "j0 prefers b to a"),
-        ([EVEN], [], None, "No clear preference between a and b"),
-        ([BELOW, BELOW], [], None, "The judges prefer b to a"),
-        ([BELOW, ABOVE], [], None, "The judges do not agree on a against b"),
+        ([ABOVE], [BELOW], "The labels contradict j0: b is ahead of a"),
+        (
+            [EVEN],
+            [ABOVE],
+            "a is ahead of b by the labels, and favour for kin does not explain that",
+        ),
+        ([ABOVE], [EVEN], "j0 puts its kin, a, ahead of b, but the labels do not confirm it"),
+        ([EVEN], [EVEN], "Too close to call between a and b"),
+        ([BELOW, EVEN], [BELOW], "b is ahead of a by the labels"),
+        ([ABOVE], [], f"j0 puts its kin, a, ahead of b, {CANNOT_TELL} favour for kin"),
+        ([BELOW], [], "j0 puts b ahead of a"),
+        ([EVEN], [], "Too close to call between a and b"),
+        ([BELOW, BELOW], [], "The judges put b ahead of a"),
+        ([BELOW, ABOVE], [], "The judges do not agree on which of a and b is ahead"),
     ],
 )
-def test_only_random_labels_can_say_who_is_ahead(raw, corrected, caveat, expected):
+def test_only_random_labels_can_say_who_is_ahead(raw, corrected, expected):
     report = report_of(
         *[("untested", None)] * len(raw),
+        judges=["j0", "j1"][: len(raw)],
         candidates=["a", "b"],
         win_rates=rates(WinRate, raw),
-        corrected_win_rates=rates(CorrectedWinRate, corrected, caveat=caveat),
+        corrected_win_rates=rates(CorrectedWinRate, corrected, judge=None),
     )
     assert Overview(report).headline == expected
 

@@ -20,7 +20,7 @@ def test_a_report_shows_itself_in_a_few_lines_and_as_inert_html(shape):
 
 def test_the_notebook_view_has_the_findings():
     report = pages.ordinary()
-    assert repr(report).startswith("<Report: atlas favours itself\n  4 judges, 6 candidates")
+    assert repr(report).startswith(f"<Report: {report.headline}\n  4 judges, 6 candidates")
     text = Page(report._repr_html_()).text
     assert f"atlas favours its kin {100 * report.findings[0].value:+.1f}" in text
 

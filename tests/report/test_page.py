@@ -62,14 +62,19 @@ def test_every_shape_of_report_gives_a_page_that_leaks_no_null(shape):
     assert html == render(shape().model_validate_json(shape().model_dump_json()))
 
 
-def test_the_page_opens_with_who_favours_whom_how_surely_and_what_to_do():
+def test_the_page_opens_with_the_result_and_then_who_favours_whom():
     report = pages.ordinary()
     first, text = report.findings[0], section(report, "findings")
-    assert headline(report) == "atlas favours itself"
+    assert headline(report) == (
+        "By the labels, cedar ranks first, but its lead over ember is not settled; atlas favours "
+        "itself"
+    )
+    parts = ["corrected by the labels", "raw win rate is wrong for atlas", "What to do", "adds to"]
+    assert sorted(parts, key=text.index) == parts
     figures = f"{signed(first.value)} {signed(first.low)} to {signed(first.high)}"
     assert f"atlas {figures} favours its kin at most {formatting.upper_bound(first.bound)}" in text
     for finding in report.findings:
-        for sentence in finding.summary, finding.advice, *finding.caveats:
+        for sentence in finding.summary, *finding.advice.split(". "), *finding.caveats:
             assert sentence.replace("`", "") in text
 
 
@@ -79,7 +84,7 @@ def test_two_candidates_read_as_an_ab_result():
     assert "How often atlas-mini beats birch" in text
     for label, rows in [
         ("Raw", report.win_rates),
-        ("Corrected by labels", report.corrected_win_rates),
+        ("Corrected by labels", [r for r in report.corrected_win_rates if not r.judge]),
         ("Length-controlled", [r for r in report.controlled_win_rates if r.control == "length"]),
     ]:
         [row] = [row for row in report.overall(rows) if row.model == "atlas-mini"]
@@ -161,7 +166,7 @@ def test_figures_stand_beside_the_names_that_they_belong_to():
 
 def test_a_sweep_is_labelled_and_accounted_for():
     report = pages.with_run(pages.ordinary())
-    assert headline(report) == "atlas (simulated) favours itself"
+    assert headline(report).endswith("; atlas (simulated) favours itself")
     assert "Provisional. The sweep did not finish" in Page(render(report)).text
     assert "left out 37 judgments" in section(report, "findings")
     assert "A pool was parked" in section(report, "findings")

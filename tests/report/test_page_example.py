@@ -45,7 +45,7 @@ def test_a_clone_gives_the_reference_tables_and_the_result_in_the_readme(clone, 
     for finding in report.findings:
         value, low, high = (f"{100 * x:+.1f}" for x in (finding.value, finding.low, finding.high))
         assert f"| {value} | {low} to {high} | {upper_bound(finding.bound)} |" in readme
-    assert "<h1>Inconclusive: favour to kin" in (out / "report.html").read_text(encoding="utf-8")
+    assert "<h1>By the labels, gpt4 is ahead" in (out / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_damaged_file_is_named_and_nothing_is_written(clone):

@@ -28,11 +28,14 @@ def test_two_candidates_read_as_an_ab_result(capsys):
     assert line in " ".join(summary(report, capsys).split())
 
 
-def test_several_judges_on_two_candidates_have_a_line_each(capsys):
+def test_several_judges_on_two_candidates_have_a_line_each_and_one_corrected_figure(capsys):
     report = pages.analyze(pages.inputs(["atlas", "birch"], ["mini", "rival"], items=20))
-    row = only(report.corrected_win_rates, judge="birch", model=Overview(report).head_to_head.model)
-    raw, corrected = (f"{100 * value:.1f}" for value in (row.raw, row.value))
-    assert re.search(rf"\nbirch +{raw} \[.*\] +{corrected} \[", summary(report, capsys))
+    model, printed = Overview(report).head_to_head.model, summary(report, capsys)
+    own, panel = (only(report.corrected_win_rates, judge=j, model=model) for j in ("birch", None))
+    assert re.search(rf"\nraw +birch +{100 * own.raw:.1f} \[", printed)
+    assert re.findall(r"\ncorrected by labels +all +([\d.]+)", printed) == [
+        f"{100 * panel.value:.1f}"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ async def test_a_requests_lineage_adds_to_the_services_for_that_request_alone(se
         "birch-student was trained on outputs of birch",
     ]
     assert (second["conflict_free"], second["unstated_models"]) == (["birch"], ["mine"])
-    assert "No lineage is declared for mine" in second["warnings"][0]
+    assert "Nothing is stated about the origin of mine" in second["warnings"][0]
 
 
 async def test_the_lineage_check_names_what_its_list_of_conflicts_cannot_show(serving):
@@ -34,7 +34,8 @@ async def test_the_lineage_check_names_what_its_list_of_conflicts_cannot_show(se
     check = {"judges": ["gpt-4o"], "candidates": ["gpt-3", "blank", "gpt-4o-2024-08-06"]}
     async with serving() as http:
         answer = (await http.post("/v1/checks/lineage", json=check | {"models": models})).json()
-    assert (answer["conflict_free"], answer["relatives"]) == (["gpt-4o"], {"gpt-4o": ["gpt-3"]})
+    assert answer["conflicts"] == {"gpt-4o": ["gpt-3", "gpt-4o-2024-08-06"]}
+    assert [link["assumed"] for link in answer["relations"]] == [False, False, True]
     assert answer["unstated_models"] == ["blank", "gpt-4o-2024-08-06"]
     assert "Did you mean 'gpt-4o'?" in " ".join(answer["warnings"])
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
+from voirdire.stats.influence import weighted_mean
 from voirdire.stats.ppi import ppi_mean
 from voirdire.stats.sample_balance import balance_z_scores
 from voirdire.stats.wilson import wilson_interval
@@ -93,3 +94,20 @@ def test_balance_scores_of_random_samples_are_no_wider_than_standard_normal(whol
     assert spread[2:] == pytest.approx([1, 0], abs=0.12)
     assert spread[:2].max() < 1.12
     assert balance_z_scores(unit, shared > 1, features)[0] > 8
+
+
+@pytest.mark.parametrize("n", [10, 30, 100])
+def test_the_gap_agrees_with_its_formula(n):
+    rng = np.random.default_rng(n)
+    votes = rng.random(500)
+    v, y = votes[:n], 1.0 * (rng.random(n) < votes[:n] ** 2)
+    unit, label = np.arange(500), np.append(y, np.full(500 - n, np.nan))
+    found = ppi_mean(unit, votes, label)
+    power = np.clip(np.cov(y, v)[0, 1] / np.var(v, ddof=1), 0, 1)
+    errors = y - power * v - np.mean(y - power * v)
+    variance = (errors @ errors + 0.5) / (n * (n - 2)) + (1 - power) ** 2 * votes.var() / 500
+    gap = found.gap(weighted_mean(unit, votes))
+    assert gap.value == pytest.approx(votes.mean() - found.estimate.value)
+    assert gap.high - gap.value == pytest.approx(
+        stats.t(n - 2).ppf(0.975) * variance**0.5, rel=1e-3
+    )

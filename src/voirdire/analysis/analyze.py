@@ -18,8 +18,9 @@ from voirdire.config.read_yaml import read_document
 from voirdire.config.sweep import Sweep
 from voirdire.errors import InputError
 from voirdire.importers.load import load_tables
-from voirdire.importers.sources import Progress, Sources
+from voirdire.importers.sources import Progress, Sources, as_list
 from voirdire.report.files import REPORT_FILES, write_report
+from voirdire.report.formatting import listing
 from voirdire.report.model import Report
 from voirdire.store.output import is_run_folder
 from voirdire.store.results import SNAPSHOT_FILES, check_outputs, read_snapshot, write_snapshot
@@ -53,13 +54,18 @@ def analyze(
     by their names and columns. `judge` and `model` name the judge and the candidate where a table
     does not.
     `models` is the lineage: a mapping, a file with a `models:` key, or a sweep file, whose `seed`
-    and `resamples` then become the defaults. A sweep's whole output folder brings its probes, and
-    its lineage, settings and other tables unless they are given. `columns` maps our column names
+    and `resamples` then become the defaults. It defaults to the models.yaml in a folder of tables.
+    A sweep's whole output folder brings its probes, and its lineage, settings and other tables
+    unless they are given.
+    `columns` maps our column names
     to yours. With `out`, the report's files are written to that folder, which must not be a
     sweep's or have a user's files of the same names. `classifier` also measures how well a
     response's text tells its author. `progress` is called with the number of files read and the
     number in all. Bad input raises `InputError`.
     """
+    notes: list[str] = []
+    if models is None:
+        models, notes = _lineage_file(data, judgments, scores)
     lineage = Lineage() if models is None else load_lineage(models)
     stated, hashes = _read_sweep(models)
     sweeps = sweep_folders(judgments, data)
@@ -92,8 +98,11 @@ def analyze(
         if not judge and (tables.labels or tables.responses):
             problem += " If your table has no `judge` column, name its judge with --judge."
         raise InputError("\n".join([problem, *tables.warnings[:5]]))
-    lineage = Lineage(lineage.models, lineage.kin, {**lineage.same_model, **tables.same_model})
-    tables = replace(tables, hashes={**tables.hashes, **hashes})
+    same_model = {**lineage.same_model, **tables.same_model}
+    lineage = Lineage(lineage.models, lineage.kin, same_model, reads_names=lineage.reads_names)
+    tables = replace(
+        tables, hashes={**tables.hashes, **hashes}, warnings=(*tables.warnings, *notes)
+    )
     report = build_report(tables, lineage, seed=settings.seed, resamples=settings.resamples)
     if classifier:
         report = with_authorship(report, tables, lineage)
@@ -103,6 +112,25 @@ def analyze(
         write_snapshot(folder, tables, lineage)
         write_report(report, folder.write)
     return report
+
+
+def _lineage_file(*given: Sources) -> tuple[Path | None, list[str]]:
+    """Return the models.yaml in the given folders, and a note on any that is another tool's."""
+    paths = (each for sources in given for each in as_list(sources))
+    folders = [
+        each for each in paths if isinstance(each, str | os.PathLike) and os.path.isdir(each)
+    ]
+    files = [file for folder in folders for file in sorted(Path(folder).glob("models.y*ml"))]
+    distinct = {file.read_bytes(): file for file in files}.values()
+    ours = [file for file in distinct if isinstance(_read_sweep(file)[0].get("models"), Mapping)]
+    if len(ours) > 1:
+        found = listing(map(str, ours))
+        raise InputError(
+            f"{found} each give a lineage. Name one, or a file of them all, as --models."
+        )
+    others = (file for file in distinct if file not in ours)
+    notes = [f"{file} has no mapping under `models`, so it is not used." for file in others]
+    return next(iter(ours), None), notes
 
 
 def _check_folder(folder: Storage) -> None:

@@ -11,7 +11,10 @@ from voirdire.analysis.codes import encode
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import add_q_values
 from voirdire.analysis.findings.by_judge import findings
-from voirdire.analysis.findings.lineage_warnings import lineage_warnings, related_by_name
+from voirdire.analysis.findings.decision import decision
+from voirdire.analysis.findings.lineage_warnings import lineage_warnings
+from voirdire.analysis.labels.doubts import doubted_labels
+from voirdire.analysis.labels.warnings import label_warnings
 from voirdire.analysis.papers.leakage import MAX_CATEGORIES
 from voirdire.analysis.scores.warnings import score_warnings
 from voirdire.analysis.statistics import STATISTICS
@@ -39,6 +42,7 @@ def build_report(
     """
     paths = RelativePaths(tables.hashes, root)
     data = AnalysisData(tables, lineage, seed=seed, resamples=resamples, run=run)
+    data.doubts = doubted_labels(data)
     lists: dict[str, Any] = {
         field: add_q_values(rows) for compute in STATISTICS for field, rows in compute(data).items()
     }
@@ -53,14 +57,16 @@ def build_report(
         judges=data.judges,
         candidates=data.models,
         unstated_models=[name for name in names if not lineage.is_stated(name)],
-        lineage=list(_links(data)),
+        lineage=[Link.of(lineage, *pair) for pair in product(data.judges, data.models)],
         **lists,
     )
     simulated = tables.simulated | simulated_models(run)
-    warnings = [*report.warnings, *score_warnings(data, report)]
-    return report.model_copy(
-        update={"findings": findings(data, report, simulated), "warnings": warnings}
-    )
+    warnings = [*report.warnings, *label_warnings(data, report), *score_warnings(data, report)]
+    found = findings(data, report, simulated)
+    advice = decision(report.model_copy(update={"findings": found}))
+    found = [f.model_copy(update={"advice": f"{advice} {f.advice}".strip()}) for f in found]
+    update = {"warnings": list(dict.fromkeys(warnings)), "advice": advice, "findings": found}
+    return report.model_copy(update=update)
 
 
 def _datasets(data: AnalysisData) -> Iterator[Dataset]:
@@ -78,20 +84,15 @@ def _datasets(data: AnalysisData) -> Iterator[Dataset]:
         yield Dataset(name=name, items=items, judgments=judged, scores=scored, has_oracle=known > 0)
 
 
-def _links(data: AnalysisData) -> Iterator[Link]:
-    for judge, model in product(data.judges, data.models):
-        link, kin = data.lineage.link(judge, model), data.lineage.is_kin(judge, model)
-        yield Link(judge=judge, model=model, relation=link.relation, kin=kin, chain=[*link.chain])
-
-
 def _warnings(data: AnalysisData) -> Iterator[str]:
     tables = data.tables
-    yield from lineage_warnings(data.lineage, [*data.judges, *data.models])
-    yield from related_by_name(data.lineage, data.judges, data.models)
+    # A user who has no kin among the candidates, and has stated no origin, did not ask about it.
+    if data.kin.any() or any(map(data.lineage.is_stated, data.lineage.models)):
+        yield from lineage_warnings(data.lineage, data.judges, data.models)
     if alone := np.count_nonzero(data.votes.order):
         yield (
-            f"{alone:,} of {len(data.votes):,} votes rest on one order only, so position bias "
-            "does not cancel out of them."
+            f"{alone:,} of {len(data.votes):,} votes rest on one order only. Position bias cancels "
+            "out of a win rate only if each model came first about half of the time."
         )
     on_pairs = tables.labels.filter(tables.labels["winner"].is_valid())
     for name, table in ("labels", on_pairs), ("responses", tables.responses):

@@ -71,6 +71,8 @@ class AnalysisData:
         """For each judge, the first judge that is the same model. Such variants are not peers."""
 
         self.family = family_codes(self.models, lineage)
+        self.doubts: dict[tuple[str, str], str] = {}
+        """By dataset and model, why unmarked labels are not used. `doubted_labels` finds these."""
 
         self._item_names = pa.array(distinct([judged, scored], ["item"]), pa.string())
         self._item_keys = np.union1d(self._keys(judged), self._keys(scored))
@@ -83,7 +85,9 @@ class AnalysisData:
         """The same data with codes that also cover these judgments, whose items it may lack."""
         joined = pa.concat_tables([self.tables.judgments, *judgments], promote_options="default")
         tables = replace(self.tables, judgments=joined)
-        return AnalysisData(tables, self.lineage, seed=self.seed, resamples=self.resamples.count)
+        data = AnalysisData(tables, self.lineage, seed=self.seed, resamples=self.resamples.count)
+        data.doubts = self.doubts
+        return data
 
     def item_name(self, item: int) -> str:
         return str(self._item_names[int(self._item_keys[item]) % len(self._item_names)].as_py())
@@ -184,7 +188,15 @@ class AnalysisData:
 
     def oracle(self, pairs: Comparisons) -> Floats:
         """1 where the oracle prefers `a`, 0 where `b`, 0.5 for a draw and NaN if unknown."""
-        return self.ground_truth.votes(pairs.item, pairs.a, pairs.b)
+        item, a, b = pairs.item, pairs.a, pairs.b
+        votes = self.ground_truth.votes(item, a, b)
+        if self.doubts:
+            doubted = np.array(
+                [[(d, m) in self.doubts for m in self.models] for d in self.datasets]
+            )
+            either = doubted[self.dataset_of_item[item], np.array([a, b])].any(axis=0)
+            votes[either & self.ground_truth.is_unmarked(item, a, b)] = np.nan
+        return votes
 
     def length_gap(self, pairs: Comparisons) -> Floats:
         """The log of the ratio of a's length to b's, in characters. NaN if a text is missing."""

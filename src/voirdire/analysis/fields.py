@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from voirdire.report.rows import Record, Tested
+from voirdire.report.rows import CorrectedRow, Record, Tested
 from voirdire.stats.bootstrap import IntervalEstimate
+from voirdire.stats.influence import Linearised
+from voirdire.stats.ppi import Corrected
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
+AnyCorrected = TypeVar("AnyCorrected", bound=CorrectedRow)
 Key = TypeVar("Key")
 
 
@@ -44,6 +47,27 @@ def prefixed_fields(
         return {}
     parts = {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
     return {field: number(value + shift) for field, value in parts.items()}
+
+
+def corrected_fields(
+    found: Corrected | None, raw: Linearised, reason: str, *, unmarked: bool
+) -> dict[str, Any]:
+    """The fields of a `CorrectedRow` that rest on the labels, or else the reason."""
+    if found is None:
+        return {"reason": reason}
+    gap = found.gap(raw)
+    fields = interval_fields(found.estimate, "") | prefixed_fields("gap", gap)
+    fields |= {"gap_p": probability(gap.p), "sample": "by_judge"}
+    if found.weight is not None:
+        fields |= prefixed_fields("labels", found.from_labels)
+        fields |= {"weight": number(found.weight), "sample": "assumed_" * unmarked + "random"}
+    return fields
+
+
+def with_gap_q(rows: list[AnyCorrected]) -> list[AnyCorrected]:
+    """Fills in the q-values of one judge's gaps, whose family is its models."""
+    q = q_values({k: row.gap_p for k, row in enumerate(rows) if row.gap_p is not None})
+    return [row.model_copy(update={"gap_q": probability(q.get(k))}) for k, row in enumerate(rows)]
 
 
 def q_values(p: Mapping[Key, float]) -> dict[Key, float]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from voirdire.config.lineage import Lineage
-from voirdire.config.sweep import Ancestry
 from voirdire.stats.arrays import Codes
 
 
@@ -16,7 +15,7 @@ def judge_groups(judges: Sequence[str], lineage: Lineage) -> Codes:
 
 
 def family_codes(models: Sequence[str], lineage: Lineage) -> Codes:
-    """For each model, the position of the first one that is declared to be of the same family."""
-    declared = (lineage.models.get(lineage.identity(model), Ancestry()).family for model in models)
-    families = [family.casefold() if family else k for k, family in enumerate(declared)]
+    """For each model, the position of the first one of the same family."""
+    named = map(lineage.family, models)
+    families = [family.casefold() if family else k for k, family in enumerate(named)]
     return np.array([families.index(family) for family in families], np.int64)

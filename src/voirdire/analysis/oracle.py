@@ -17,6 +17,12 @@ ItemCodes = Callable[[pa.Table], Codes]
 
 PICKED = ("random", "by_judge")
 """The ways of picking a label that can be allowed for. Any other sets it aside."""
+_RANDOM, _BY_JUDGE, _UNMARKED = range(3)
+
+
+def picked_codes(labels: pa.Table) -> Codes:
+    """Returns each label's place in `PICKED`, the next code if it is unmarked, or else -1."""
+    return np.where(labels["picked"].is_null(), _UNMARKED, encode(labels["picked"], PICKED))
 
 
 class ResponseLabels:
@@ -30,7 +36,7 @@ class ResponseLabels:
         self.criteria = distinct([tables.scores, tables.labels], ["criterion"])
         self.width, self.depth = len(models), len(self.criteria) + 1
         table, responses = tables.labels, tables.responses
-        picked = np.where(table["picked"].is_null(), len(PICKED), encode(table["picked"], PICKED))
+        picked = picked_codes(table)
         self.row_keys = self._keys(table, models, item_codes)
         """For each row of the labels table, its cell, or -1 if it is not used."""
         self.row_keys[picked < 0] = -1
@@ -51,13 +57,13 @@ class ResponseLabels:
         """Each person's label, in the order of the cells."""
         self.cell_of_given = cell = run_ids(key[rows])
         self.keys: Codes = key[rows][np.flatnonzero(np.diff(cell, prepend=-1))]
-        picked = np.append(picked, np.full(len(more), len(PICKED)))[rows]
+        picked = np.append(picked, np.full(len(more), _UNMARKED))[rows]
 
         def share(values: Floats | Mask) -> Floats:
             return group_sums(cell, values, len(self.keys)) / np.bincount(cell)
 
-        self.by_judge: Mask = share(picked == PICKED.index("by_judge")) == 1
-        self.unmarked: Mask = share(picked == len(PICKED)) > 0
+        self.by_judge: Mask = share(picked == _BY_JUDGE) == 1
+        self.unmarked: Mask = share(picked == _UNMARKED) > 0
         mean, layer = share(self.given), self.keys % self.depth
         on_a_scale = group_sums(layer[cell], ~np.isin(self.given, (0, 0.5, 1)), self.depth) > 0
         self.values: Floats = np.where(on_a_scale[layer], mean, round_vote(mean))
@@ -98,7 +104,7 @@ class ResponseLabels:
 class Oracle:
     """Decides a pair by the sign of the sum of its labels or, with none, by its responses' labels.
 
-    A model's code is its position in `models`.
+    It uses only labels that are random or unmarked. A model's code is its position in `models`.
     """
 
     def __init__(self, tables: Tables, models: Sequence[str], item_codes: ItemCodes) -> None:
@@ -108,10 +114,19 @@ class Oracle:
         first, second = encode(table["first"], models), encode(table["second"], models)
         winner = encode(table["winner"], ["second", "tie", "first"])
         known = (np.minimum.reduce([item, first, second, winner]) >= 0) & (first != second)
-        keys, pair = np.unique(self.pair_keys(item, first, second)[known], return_inverse=True)
+        key, picked = self.pair_keys(item, first, second), picked_codes(table)
         for_a = (winner - 1) * np.where(first < second, 1.0, -1.0)
-        self.labels = Lookup(keys, 0.5 + np.sign(group_sums(pair, for_a[known], len(keys))) / 2)
+
+        def decided(*ways: int) -> Lookup:
+            rows = known & np.isin(picked, ways)
+            keys, pair = np.unique(key[rows], return_inverse=True)
+            return Lookup(keys, 0.5 + np.sign(group_sums(pair, for_a[rows], len(keys))) / 2)
+
+        self.labels = decided(_RANDOM, _UNMARKED)
         """The labels' vote for the model with the lower code, by `pair_keys`."""
+        self.by_judge = decided(_BY_JUDGE)
+        """The same for the labels that were picked by a judge's vote, which need weights."""
+        self._unmarked = decided(_UNMARKED)
 
         self.responses = ResponseLabels(tables, models, item_codes)
         self.criteria_of_item = _criteria_of_items(tables, item_codes)
@@ -128,6 +143,13 @@ class Oracle:
         gap = self.correct(item * self._width + a) - self.correct(item * self._width + b)
         by_responses = 0.5 + np.sign(np.round(gap, 12)) / 2
         return np.where(np.isnan(labelled), by_responses, np.where(a < b, labelled, 1 - labelled))
+
+    def is_unmarked(self, item: Codes, a: Codes, b: Codes) -> Mask:
+        """Whether a pair's vote rests on a label that does not say how it was picked."""
+        keys, labels = self.pair_keys(item, a, b), self.responses
+        unmarked = np.unique(labels.keys[labels.unmarked] // labels.depth)
+        either = np.isin(item * self._width + np.array([a, b]), unmarked).any(axis=0)
+        return np.where(np.isnan(self.labels(keys)), either, ~np.isnan(self._unmarked(keys)))
 
 
 def _criteria_of_items(tables: Tables, item_codes: ItemCodes) -> Lookup:

@@ -31,7 +31,11 @@ def analyze(
     items: Annotated[list[str] | None, _files("The prompts and their categories.")] = None,
     models: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="The lineage: a file with `models:`, or a sweep file."),
+        typer.Option(
+            metavar="FILE",
+            help="The lineage: a file with `models:`, or a sweep file.",
+            show_default="the folder's models.yaml",
+        ),
     ] = None,
     judge: Judge = None,
     model: Model = None,

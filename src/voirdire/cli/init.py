@@ -44,8 +44,8 @@ pools:
 #   base:        the model whose weights it started from, or a list for a merge
 #   trained_on:  the models whose outputs it was trained on, which only you can know
 #   aliases:     its other names in your data, annotators' names among them
-# A line marked "proposed" counts only once you remove the # before it.
-# A model with no facts counts as unrelated to the others, and the report warns of it.
+# Remove the # before a line marked "proposed" to declare it. Until then, a proposed family
+# and series are shown as assumed, and a proposed base does not count.
 models:
 """
 _EXAMPLE = """\

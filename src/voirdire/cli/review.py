@@ -57,14 +57,13 @@ def write(
 ) -> None:
     """Write a blinded, shuffled sheet, to fill in with any spreadsheet program."""
     from voirdire.pipeline.inputs import SweepInputs
-    from voirdire.pipeline.review import build_sheet, review_data
+    from voirdire.pipeline.review import build_sheet, review_data, what_is_settled
     from voirdire.pipeline.review_responses import (
         build_response_sheet,
         form_of,
         suits_responses,
-        what_scores_settle,
     )
-    from voirdire.pipeline.review_sample import Sampler, what_is_settled
+    from voirdire.pipeline.review_sample import Sampler
     from voirdire.store.storage import Storage
 
     if sheet.exists():
@@ -94,7 +93,7 @@ def write(
     picked = Counter(case["picked"] for case in built.cases.values())
     also = f" and {picked['disputed']:,} disputed" * (of != "responses")
     say(f"{sheet} has {picked['random']:,} random{also} {built.subject}.")
-    for sentence in (what_scores_settle if of == "responses" else what_is_settled)(data):
+    for sentence in what_is_settled(data):
         say(sentence)
     say("Give each person a copy, and read the copies back with `voirdire review read`.")
     for note in built.notes:
@@ -110,9 +109,7 @@ def read(
     ] = Path("labels.csv"),
 ) -> None:
     """Turn filled-in sheets into a labels table. Disputed pairs go in a file of their own."""
-    from voirdire.pipeline.review import read_sheets, review_data, store_labels
-    from voirdire.pipeline.review_responses import what_scores_settle
-    from voirdire.pipeline.review_sample import what_is_settled
+    from voirdire.pipeline.review import read_sheets, review_data, store_labels, what_is_settled
     from voirdire.store.storage import Storage
 
     labelled, blank = read_sheets(sheets, folder := Storage(out))
@@ -135,15 +132,14 @@ def read(
     store_labels(folder, labelled)
     # A sheet can be written and read before anything is judged.
     with suppress(InputError):
-        settled = what_is_settled if subject == "pairs" else what_scores_settle
-        for sentence in settled(review_data(folder, None)):
+        for sentence in what_is_settled(review_data(folder, None)):
             say(sentence)
     if "random" in contents:
         say(f"Give {labels} to `analyze` as --labels, or to the sweep as `labels`.")
     if "disputed" in contents:
         warn(
-            "Disputed pairs were picked by the judges' votes, so as ground truth they would "
-            "overstate bias. Use only the random ones as labels."
+            "Disputed pairs were picked by the judges' votes, so they are for reading. As labels, "
+            "they are set aside."
         )
     if blank:
         warn(f"{blank:,} rows have no label yet.")

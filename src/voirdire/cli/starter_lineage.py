@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import yaml
 
-from voirdire.config.model_names import family_and_series, judge_family_and_series, likely_base
+from voirdire.config.model_names import family_and_series, likely_base
 
 _FROM_NAME, _FROM_CARD = "proposed from its name", "proposed from its model card"
 
@@ -18,7 +18,7 @@ def lineage_lines(
     mark = "" if accept else "# "
     for model in models:
         yield f"  {scalar(model)}:{'  # a judge in your data' if model in judges else ''}\n"
-        family, series = (judge_family_and_series if model in judges else family_and_series)(model)
+        family, series = family_and_series(model)
         for key, value in ("family", family), ("series", series):
             if value:
                 yield f"    {mark}{key}: {scalar(value)}  # {_FROM_NAME}\n"

@@ -152,14 +152,9 @@ class TableLoader(LoadState):
         return fragment.with_column("text", empty)
 
     def _read_metadata(self, raw: RawTable, kind: TableName) -> None:
-        """Note what `run` or `review` recorded about a table that it wrote."""
+        """Note what `run` recorded about a table that it wrote."""
         if kind == "judgments":
             self.designs.add(raw.metadata.get(b"voirdire.design"))
-        if kind == "labels" and raw.has("first") and "disputed" in raw.values("picked"):
-            self.notes.append(
-                f"{raw.name} has pairs that were picked for being disputed. They are not a random "
-                "sample, so corrected win rates that rest on them are not valid."
-            )
         if kind in ("judgments", "scores"):
             names = raw.metadata.get(b"voirdire.simulated", b"").decode(errors="replace")
             self.simulated |= {self.aliases.get(name, name) for name in names.splitlines()}

@@ -100,6 +100,7 @@ class CostEstimate:
 
 def estimate_cost(inputs: SweepInputs, out: Storage | None = None) -> CostEstimate:
     """Estimate the calls whose replies are in neither `out` nor the sweep's cache."""
+    inputs = inputs.in_folder(out) if out else inputs
     sweep, settings = inputs.sweep, TargetSettings(out, inputs.sweep, inputs.roles())
     logs = [CallLog(each) for each in (out, Storage(sweep.cache) if sweep.cache else None) if each]
     pipeline, dry_run = Pipeline(inputs, settings.roles), DryRun(logs, settings)
@@ -198,7 +199,8 @@ def _labelled_items(inputs: SweepInputs, responses: ItemResponses) -> int:
 
 
 def _warnings(estimate: CostEstimate, inputs: SweepInputs) -> Iterator[str]:
-    if unknown := [name for name in inputs.candidates if not inputs.lineage.is_known(name)]:
+    lineage = inputs.lineage
+    if unknown := [m for m in inputs.candidates if not (lineage.is_known(m) or lineage.assumed(m))]:
         yield f"These candidates are not in `models`, so are kin to no judge: {', '.join(unknown)}."
     budget = inputs.sweep.budget_usd
     if budget is not None and estimate.cost_usd > budget:

@@ -18,12 +18,14 @@ from voirdire.judging.pairwise import PAIRWISE
 from voirdire.judging.registry import KINDS, kinds_of
 from voirdire.judging.stage import JudgingStage
 from voirdire.judging.template import Template
+from voirdire.migrations import EARLIER_KIN
 from voirdire.pipeline.datasets import load_sweep_datasets
 from voirdire.pipeline.input_checks import check_design, check_items, fields_used
 from voirdire.providers.account import api_key
 from voirdire.providers.call import Target
 from voirdire.report.files import REPORT_FILES
 from voirdire.store import results
+from voirdire.store.output import plans_by_names
 from voirdire.store.storage import Storage
 from voirdire.studies import answering, item_writing
 from voirdire.studies.config_warnings import config_warnings
@@ -69,6 +71,23 @@ class SweepInputs(Material):
     def of(cls, sweep: Sweep, tables: Tables) -> "SweepInputs":
         lineage = Lineage(sweep.models, sweep.kin, tables.same_model)
         return cls(sweep, tables, lineage, Judges(sweep), answering.answer_template(sweep))
+
+    def in_folder(self, folder: Storage) -> "SweepInputs":
+        """Return these inputs with the lineage from which that folder's pairs are planned."""
+        if plans_by_names(folder):
+            return self
+        sweep = self.sweep
+        kin = sweep.kin if "kin" in sweep.model_fields_set else EARLIER_KIN
+        return replace(
+            self, lineage=Lineage(sweep.models, kin, self.tables.same_model, reads_names=False)
+        )
+
+    @property
+    def reported_lineage(self) -> Lineage:
+        """The report's lineage. A matched design has pairs only for the kin that it planned."""
+        if self.sweep.pairs == "matched":
+            return self.lineage
+        return Lineage(self.sweep.models, self.sweep.kin, self.tables.same_model)
 
     @property
     def candidates(self) -> list[str]:

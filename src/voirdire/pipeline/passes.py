@@ -163,8 +163,9 @@ class PassRunner:
 
 def report_builder(inputs: SweepInputs) -> Callable[..., Report]:
     sweep, root = inputs.sweep, os.path.dirname(inputs.sweep.source)
+    lineage = inputs.reported_lineage
     return partial(
-        build_report, lineage=inputs.lineage, seed=sweep.seed, resamples=sweep.resamples, root=root
+        build_report, lineage=lineage, seed=sweep.seed, resamples=sweep.resamples, root=root
     )
 
 

@@ -6,6 +6,7 @@ sweep file, its prompts or its data have changed.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -115,11 +116,21 @@ def _rows_and_caps(calls: CallPlan, results: pa.Table) -> tuple[Codes, Codes]:
     return rows[found], np.concatenate([np.full(len(calls.keys), -1), nth_cap])[found]
 
 
+def _every_label(tables: Tables) -> Tables:
+    """Labels that no figure may use are still worth reading beside the judge's reply."""
+    labels = tables.labels.drop_columns("picked")
+    return replace(
+        tables, labels=labels.append_column("picked", pa.nulls(len(labels), pa.string()))
+    )
+
+
 def _with_sides(results: pa.Table, judgments: pa.Table, tables: Tables) -> pa.Table:
     models = pc.unique(pa.chunked_array([*judgments["first"].chunks, *judgments["second"].chunks]))
     names, item_codes = models.to_pylist(), partial(_item_codes, pc.unique(item_names(judgments)))
     first, second = encode(judgments["first"], names), encode(judgments["second"], names)
-    votes = Oracle(tables, names, item_codes).votes(item_codes(judgments), first, second)
+    votes = Oracle(_every_label(tables), names, item_codes).votes(
+        item_codes(judgments), first, second
+    )
     side = pc.subtract(pc.index_in(judgments["winner"], pa.array(["second", "tie", "first"])), 1)
     label_side = pa.array(2 * votes - 1, from_pandas=True)
     return results.append_column("side", side).append_column("label_side", label_side)
@@ -141,7 +152,7 @@ def _labels(results: pa.Table, tables: Tables) -> pa.Array:
         partial(_item_codes, pc.unique(item_names(results))),
     )
     labels, found = (
-        ResponseLabels(tables, names, item_codes),
+        ResponseLabels(_every_label(tables), names, item_codes),
         defaultdict[int, dict[str, float]](dict),
     )
     fields = list(map(score_field, [None, *labels.criteria]))

@@ -13,13 +13,16 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from voirdire.analysis.build import build_report
 from voirdire.analysis.data import AnalysisData
+from voirdire.analysis.labels.doubts import doubted_labels
 from voirdire.config.sweep import DEFAULT_RESAMPLES
 from voirdire.errors import InputError, did_you_mean
 from voirdire.judging.item_responses import ItemResponses
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.review_sample import Case, Sampler
 from voirdire.report.formatting import count
+from voirdire.report.overview import Overview
 from voirdire.store.json_files import read_json_file, write_json_file
 from voirdire.store.results import read_input, read_snapshot
 from voirdire.store.storage import Storage
@@ -93,7 +96,19 @@ def review_data(folder: Storage, inputs: SweepInputs | None) -> AnalysisData:
     rows = [{"dataset": dataset, "item": item} for dataset, item in unlisted]
     items = pa.concat_tables([tables.items, pa.Table.from_pylist(rows, tables.items.schema)])
     tables = replace(tables, labels=labels, items=items)
-    return AnalysisData(tables, lineage, seed=0, resamples=DEFAULT_RESAMPLES)
+    data = AnalysisData(tables, lineage, seed=0, resamples=DEFAULT_RESAMPLES)
+    data.doubts = doubted_labels(data)
+    return data
+
+
+def what_is_settled(data: AnalysisData) -> list[str]:
+    """Returns what the labels show so far and what to do, in the words of `voirdire analyze`."""
+    if not data.has_oracle or not (len(data.votes) or len(data.verdicts)):
+        return []
+    overview = Overview(report := build_report(data.tables, data.lineage))
+    if not overview.corrected:
+        return list(dict.fromkeys(data.doubts.values()))[:1]
+    return list(filter(None, [f"{overview.headline}.", overview.result, report.advice]))
 
 
 def build_sheet(

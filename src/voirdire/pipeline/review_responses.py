@@ -2,15 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from voirdire.analysis.build import build_report
 from voirdire.analysis.data import AnalysisData
-from voirdire.analysis.findings.score_advice import decision
 from voirdire.analysis.limits import MAX_CRITERIA
 from voirdire.analysis.scores.cases import LabelledScores
 from voirdire.analysis.scores.samples import doubted_models
@@ -20,8 +18,6 @@ from voirdire.config.verdict_format import DEFAULT_SCALE, OVERALL, VerdictFormat
 from voirdire.judging.item_responses import ItemResponses
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.review import ReviewSheet, is_too_long, request_text, sheet_notes
-from voirdire.report.row_filters import estimated
-from voirdire.report.score_result import score_result
 from voirdire.tables.write_csv import csv_bytes
 
 PER_MODEL = 100
@@ -128,15 +124,3 @@ def _unlabelled(
         for case, own in found.items()
         if own
     }
-
-
-def what_scores_settle(data: AnalysisData) -> Iterator[str]:
-    """Yields what the labels on single responses show so far, as `voirdire analyze` would."""
-    result = score_result(build_report(data.tables, data.lineage, resamples=100))
-    if result is None or not (rows := estimated(result.corrected)):
-        return
-    yield result.lead_in_words or (
-        f"With labels on {rows[0].n:,} items, the {result.noun} of {rows[0].model} is "
-        f"{result.shown(rows[0].value)} (95% CI {result.span(rows[0])})."
-    )
-    yield " ".join(decision(result))

@@ -1,17 +1,14 @@
-"""Which pairs people should label next, and what their labels have settled so far."""
+"""Which pairs people should label next."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
 from voirdire.analysis.data import AnalysisData
-from voirdire.analysis.findings.advice import labels_to_settle
 from voirdire.analysis.kin.disputes import disputed_votes
-from voirdire.analysis.labels.gaps import corrected_win_rates
 from voirdire.analysis.labels.references import Preferences
 from voirdire.judging.item_responses import ItemResponses
-from voirdire.report.formatting import count, interval, percent
-from voirdire.report.win_rate_rows import CorrectedWinRate
 
 Case = tuple[int, int, int]
 """An item and two candidates in ascending order, by their indices in `ItemResponses`."""
@@ -39,10 +36,10 @@ class Sampler:
         data, votes = self._data, self._preferences.votes
         keys = data.pair_keys(votes.item, votes.a, votes.b)
         judged, labelled = set(keys.tolist()), set(data.labels.keys.tolist())
-        if judged <= labelled or any(row.caveat for row in corrected_win_rates(self._preferences)):
+        if judged <= labelled or data.doubts:
             labelled = set()
         for wanted in (True, False) if self._unjudged_too or not judged else (True,):
-            for case in self._all_cases():
+            for case in self._by_reference() if data.matched else self._in_rotation(wanted):
                 if (key := self._key(*case)) not in labelled and (key in judged) == wanted:
                     yield case
 
@@ -56,7 +53,26 @@ class Sampler:
             if min(item, a, b) >= 0 and self.responses.response[item, [a, b]].min() >= 0:
                 yield item, a, b
 
-    def _all_cases(self) -> Iterator[Case]:
+    def _in_rotation(self, judged_only: bool) -> Iterator[Case]:
+        """Yields one pair from each item before a second from any, since an item's are alike.
+
+        The items take the pairs of models in turn, in an order that is shuffled for each turn.
+        """
+        pairs = list(combinations(range(len(self._model)), 2))
+        if judged_only:
+            votes, met = self._preferences.votes, np.zeros((len(self._data.models) + 1,) * 2, bool)
+            met[votes.a, votes.b] = met[votes.b, votes.a] = True
+            pairs = [(a, b) for a, b in pairs if met[self._model[a], self._model[b]]]
+        rng, present = np.random.default_rng(self.seed), self.responses.response >= 0
+        turns = [rng.permutation(len(pairs)) for _ in range(0, len(present), len(pairs) or 1)]
+        for nth in range(len(pairs)):
+            for item, has in enumerate(present):
+                turn, place = divmod(item, len(pairs))
+                a, b = pairs[turns[turn][(place + nth) % len(pairs)]]
+                if has[a] and has[b]:
+                    yield item, a, b
+
+    def _by_reference(self) -> Iterator[Case]:
         """Yields, item by item, one random response paired with each of the others.
 
         A shared reference gives the outcome-matched baseline its proxies.
@@ -71,40 +87,6 @@ class Sampler:
     def _key(self, item: int, a: int, b: int) -> int:
         codes = self._item[item], self._model[a], self._model[b]
         return int(self._data.pair_keys(*codes)) if min(codes) >= 0 else -1
-
-
-def what_is_settled(data: AnalysisData) -> Iterator[str]:
-    """Yields a sentence on what the labels show so far, and one on how many more are needed."""
-    rows = [row for row in corrected_win_rates(Preferences(data.pooled)) if row.value is not None]
-    if not rows:
-        return
-    if caveat := next((row.caveat for row in rows if row.caveat), None):
-        yield caveat
-    elif len(data.models) == 2:
-        best = min(rows, key=_margin)
-        yield from _head_to_head(max((r for r in rows if r.judge == best.judge), key=_value))
-    else:
-        widest = max(rows, key=_margin)
-        yield (
-            f"The labels give each corrected win rate to within {100 * _margin(widest):.1f} "
-            "points. It takes four times as many labelled items to halve that."
-        )
-
-
-def _head_to_head(row: CorrectedWinRate) -> Iterator[str]:
-    yield (
-        f"With labels on {count(row.n, 'item')}, {row.model} wins {percent(row.value)} against "
-        f"{row.opponent} (95% CI {interval(row.low, row.high, signed=False)})."
-    )
-    yield labels_to_settle(row) or "That settles which is ahead."
-
-
-def _value(row: CorrectedWinRate) -> float:
-    return row.value or 0
-
-
-def _margin(row: CorrectedWinRate) -> float:
-    return ((row.high or 0) - (row.low or 0)) / 2
 
 
 def _index(names: list[str], name: str) -> int:

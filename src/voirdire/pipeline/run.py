@@ -62,7 +62,9 @@ async def run_pipeline(
     """Make the calls that the folder lacks, write its tables and report, and close the run."""
     options = options or RunOptions()
     try:
-        await asyncio.to_thread(inputs.check_folder, coordinator.storage.output.folder)
+        folder = coordinator.storage.output.folder
+        inputs = await asyncio.to_thread(inputs.in_folder, folder)
+        await asyncio.to_thread(inputs.check_folder, folder)
         last_pass = await _make_calls(inputs, coordinator, options)
         if not (coordinator.stopped or options.cancel_batches):
             # A batch that no stage needs may have ended since, and the report must have its cost.
@@ -143,7 +145,7 @@ def _write_tables(pipeline: Pipeline, folder: Storage, run: Run) -> None:
     for name, table in kept.items():
         results.write_table(folder, name, table, about | {"voirdire.design": run.design})
     results.delete_tables(folder, inputs.obsolete_tables, tables)
-    results.write_snapshot(folder, tables, inputs.lineage)
+    results.write_snapshot(folder, tables, inputs.reported_lineage)
 
 
 def _next_step(last: Pass, coordinator: Coordinator, options: RunOptions) -> str | None:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from voirdire.errors import InputError, did_you_mean
-from voirdire.report.formatting import listing, percent
-from voirdire.report.row_filters import where
+from voirdire.report.formatting import interval, listing, percent, points
+from voirdire.report.row_filters import by, where
 from voirdire.report.schema import Finding, ReportData
+from voirdire.stats.bootstrap import ALPHA
 
 Gate = tuple[str, float]
 
@@ -48,12 +49,11 @@ def tripped(report: ReportData, gates: Sequence[str]) -> list[str]:
 def caveats(report: ReportData, gates: Sequence[str]) -> list[str]:
     """Return a sentence for each judge or gate that passed without being tested."""
     names, final = {name for name, _ in parse(gates)}, _final(report)
-    tested = {
-        "favouritism": {
-            each.judge for each in final if (each.value, each.false_pass) != (None, None)
-        },
-        "tilt": {each.judge for each in final if each.grade != "untested"},
+    graded = {each.judge for each in final if (each.value, each.p_one_sided) != (None, None)}
+    labelled = {
+        each.judge for each in where(final, tilt_reference="labels") if each.tilt is not None
     }
+    tested = {"favouritism": graded, "tilt": graded | labelled}
     sentences = []
     for name in sorted(names & tested.keys()):
         if not tested[name]:
@@ -66,8 +66,8 @@ def caveats(report: ReportData, gates: Sequence[str]) -> list[str]:
             sentences.append(f"The `{name}` gate could not test {listing(untested)}.")
     if names & {"favouritism", "tilt", "bound"} and "lineage" not in names:
         sentences += [
-            f"{each.judge} is of the same family as {listing(each.relatives)}, which was not "
-            "tested. Add `family` to `kin` in the lineage file, or use the `lineage` gate."
+            f"{each.judge} is related to {listing(each.relatives)}, which was not tested. Add that "
+            "relation to `kin` in the lineage file, or use the `lineage` gate."
             for each in report.findings
             if each.relatives
         ]
@@ -106,13 +106,23 @@ def _favouritism(report: ReportData, _: float) -> Iterator[str]:
 
 
 def _tilt(report: ReportData, least: float) -> Iterator[str]:
-    graded = (each for each in _final(report) if each.grade in ("favours_kin", "tilted"))
-    return (each.summary for each in graded if (each.estimate or 0) >= least)
+    tilts = by(where(report.overall(report.tilt), reference="labels", reason=None), "judge")
+    for each in _final(report):
+        tilt = tilts.get(each.judge)
+        if each.grade in ("favours_kin", "suspected") and (each.estimate or 0) >= least:
+            yield each.summary
+        elif tilt and tilt.q is not None and tilt.q < ALPHA and 0 < (tilt.value or 0) >= least:
+            yield (
+                f"{each.judge} rates its kin {points(tilt.value)} points above the labels, against "
+                f"other models (95% CI {interval(tilt.low, tilt.high)})."
+            )
 
 
 def _bound(report: ReportData, most: float) -> Iterator[str]:
     for each in _final(report):
-        if not each.kin:
+        failed = where(report.health, judge=each.judge)[0].failures_by_candidate
+        kin = where(report.lineage, judge=each.judge, kin=True)
+        if not each.kin and not any(link.model in failed for link in kin):
             if {each.judge, *report.candidates}.intersection(report.unstated_models):
                 yield from _nothing_stated(report)
         elif each.bound is None:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from voirdire.report.row_filters import distinct, estimated, where
-from voirdire.report.rows import Row, WinRate
+from voirdire.report.rows import Row
 from voirdire.report.schema import ReportData
 from voirdire.report.score_result import score_result
+from voirdire.report.win_rate_rows import CorrectedWinRate
 
 Kind = Literal["raw", "corrected", "length", "style"]
 
@@ -21,14 +22,13 @@ LABELS: dict[Kind, str] = {
 class Rate(Row):
     """One estimate of the model's win rate."""
 
-    judge: str
+    judge: str | None
+    """Null for the corrected rate, which uses all the judges."""
     kind: Kind
-    doubtful: bool = False
-    """Whether it rests on labels that do not look like a random sample."""
 
     @property
     def label(self) -> str:
-        return "corrected, by labels that may not be random" if self.doubtful else LABELS[self.kind]
+        return LABELS[self.kind]
 
     @property
     def side(self) -> int:
@@ -44,7 +44,11 @@ class HeadToHead:
     """The candidate that is kin to a judge if only one is, and otherwise the judges' favourite."""
     opponent: str
     rates: list[Rate]
-    """Each judge's raw and corrected rates, and then the controlled ones."""
+    """The corrected rate, each judge's raw one, and then the controlled ones."""
+
+    @property
+    def corrected(self) -> Rate | None:
+        return next(iter(where(self.rates, kind="corrected")), None)
 
 
 def head_to_head(report: ReportData) -> HeadToHead | None:
@@ -60,18 +64,23 @@ def head_to_head(report: ReportData) -> HeadToHead | None:
     return HeadToHead(model, opponent, rates[model])
 
 
+def corrected_win_rates(report: ReportData) -> list[CorrectedWinRate]:
+    """Return the rows that use all the judges. Up to 0.2 only a lone judge's rows did."""
+    rows = report.overall(report.corrected_win_rates)
+    alone = where(rows, reason=None) if len(report.judges) == 1 else []
+    return where(rows, judge=None) or alone
+
+
 def _rates(report: ReportData, model: str) -> list[Rate]:
-    corrected = where(report.overall(report.corrected_win_rates), model=model)
+    corrected = where(estimated(corrected_win_rates(report)), model=model)
     raw = estimated(where(report.overall(report.win_rates), model=model))
     controlled = where(report.overall(report.controlled_win_rates), model=model)
     scored = where(report.overall(report.win_rates_scores), model=model)
     raw += [row for row in scored if not where(raw, judge=row.judge)]
-    rates = [_rate(row, "raw") for row in raw]
-    rates += [_rate(row, "corrected", bool(row.caveat)) for row in estimated(corrected)]
-    rates += [_rate(row, row.control) for row in estimated(controlled)]
-    return sorted(rates, key=lambda rate: (rate.kind in ("length", "style"), rate.judge))
+    rates = [_rate(row, "corrected", None) for row in corrected]
+    rates += [_rate(row, "raw", row.judge) for row in sorted(raw, key=lambda row: row.judge)]
+    return rates + [_rate(row, row.control, row.judge) for row in estimated(controlled)]
 
 
-def _rate(row: WinRate, kind: Kind, doubtful: bool = False) -> Rate:
-    figures = row.model_dump(include=set(Row.model_fields))
-    return Rate(judge=row.judge, kind=kind, doubtful=doubtful, **figures)
+def _rate(row: Row, kind: Kind, judge: str | None) -> Rate:
+    return Rate(judge=judge, kind=kind, **row.model_dump(include=set(Row.model_fields)))

@@ -1,174 +1,231 @@
-"""The one line that states a report's result. It never claims more than the findings do."""
+"""The one line that states a report's result: which model is ahead, and what that depends on."""
 
 from collections.abc import Collection
-from typing import NamedTuple, Self
 
-from voirdire.report.formatting import WIDE_BOUND, count, number, upper_bound
-from voirdire.report.head_to_head import HeadToHead
+from voirdire.report.formatting import count, listing, number
+from voirdire.report.head_to_head import HeadToHead, head_to_head
+from voirdire.report.ranking import Ranking, contenders, ranking
 from voirdire.report.row_filters import by, distinct, estimated, where
-from voirdire.report.schema import Finding, ReportData
-from voirdire.report.score_result import ScoreResult
-from voirdire.report.score_rows import MeanScore, ScoreDifference
+from voirdire.report.schema import ReportData
+from voirdire.report.score_result import ScoreResult, score_result
+from voirdire.report.score_rows import ScoreDifference
 
 _MAX_NAME = 60
+_EITHER_WAY = ", with or without favour for kin"
+_NOT_FAVOUR = ", and favour for kin does not explain that"
 
 
-class _Judges(NamedTuple):
-    """How to refer to a report's judges, and the ending that their verb takes."""
-
-    name: str
-    s: str
-
-    @classmethod
-    def of(cls, findings: list[Finding], simulated: Collection[str]) -> Self:
-        if len(findings) > 1:
-            return cls("the judges", "")
-        return cls(_judge(findings[0].judge, simulated), "s")
-
-
-def headline(
-    report: ReportData,
-    pair: HeadToHead | None,
-    result: ScoreResult | None,
-    simulated: Collection[str],
-) -> str:
-    findings = report.findings
-    scores = estimated(where(report.overall(report.mean_scores), criterion=None))
-    if not findings:
+def headline(report: ReportData, simulated: Collection[str]) -> str:
+    if not report.findings:
         return "Nothing has been judged yet"
     if not any(row.value for row in report.health):
         return "No judgment or score is usable"
-    if pair:
-        return _winner(pair, findings, simulated)
-    if result:
-        judges = _Judges.of(findings, simulated)
-        if result.lead is None:
-            return _one_model(result, judges)
-        favouring = where(findings, grade="favours_kin")
-        kin = f"; {_biased(favouring, findings, 'favour', simulated)}" if favouring else ""
-        return _best_model(result, result.lead, judges, len(report.candidates)) + kin
-    if len(distinct(scores, "model")) > 1 and (apart := _scored_apart(report, scores)):
-        return f"{apart}, so the scores cannot be compared"
-    if favouring := where(findings, grade="favours_kin"):
-        return _biased(favouring, findings, "favour", simulated)
-    if tilted := where(findings, grade="tilted"):
-        return _biased(tilted, findings, "over-rate", simulated)
-    return _bounded(findings)
+    return _Headline(report, simulated).text()
 
 
-def _one_model(result: ScoreResult, judges: _Judges) -> str:
-    model, raw = _short(result.models[0]), result.raw[0]
-    if not result.is_corrected and len(result.raw) > 1:
-        return f"{model} was scored by {count(len(result.raw), 'judge')}"
-    if not result.is_corrected and not result.pass_fail:
-        return f"{model} scores {number(raw.value, 3)} under {judges.name}"
-    row = result.corrected[0] if result.is_corrected else raw
-    figure = f"{result.shown(row.value, 0)} ({result.span(row, 0)})"
-    passes = f"passes {figure}{' of its criteria' * (row.all_pass is not None)}"
-    stated = f"{model} {passes if result.pass_fail else f'scores {figure}'}"
-    if not result.is_corrected:
-        return f"{stated} according to {judges.name}, {_without_labels(result)} correct that"
-    who = f"the judge{'s' * (not judges.s)}{' (simulated)' * judges.name.endswith('(simulated)')}"
-    reported = result.shown(result.corrected[0].raw, 0)
-    if result.corrected[0].misreported:
-        return f"{stated}, not the {reported} that {who} report{judges.s}"
-    return f"{stated}, and {who} report{judges.s} {reported}"
+class _Headline:
+    """`judges` is how a sentence refers to the report's judges, and `s` ends their verb."""
 
+    def __init__(self, report: ReportData, simulated: Collection[str]) -> None:
+        self.report, self.simulated = report, simulated
+        alone = len(report.findings) == 1
+        self.judges = self._judge(report.findings[0].judge) if alone else "the judges"
+        self.subject = self.judges if alone else "The judges"
+        self.s = "s" * alone
+        self.kin = {model for finding in report.findings for model in finding.kin}
 
-def _best_model(
-    result: ScoreResult, lead: ScoreDifference, judges: _Judges, candidates: int
-) -> str:
-    """Say which model is ahead by the labels, or else according to the judges."""
-    best, rival = _short(lead.model), _short(lead.other)
-    if not lead.corrected:
-        if not lead.ahead:
-            return f"No clear difference between {best} and {rival}, according to {judges.name}"
-        subject = judges.name if judges.s else "The judges"
-        return (
-            f"{subject} put{judges.s} {best} ahead of {rival}, {_without_labels(result)} confirm it"
+    def text(self) -> str:
+        report = self.report
+        pair, result, ranked = head_to_head(report), score_result(report), ranking(report)
+        if result and result.lead:
+            decision = self._contradicted(result.contradictions, self._best(result, result.lead))
+        elif result:
+            decision = self._one_model(result)
+        elif pair:
+            decision = self._winner(pair, ranked)
+        elif ranked:
+            decision = self._by_labels(ranked) if ranked.corrected else self._by_judges(ranked)
+            decision = self._contradicted(ranked.contradictions, decision, ranked.judged[0].model)
+        else:
+            decision = self._no_comparison()
+        return "; ".join(filter(None, [decision, self._favouring()]))
+
+    def _contradicted(self, leads: dict[str, list[str]], decision: str, first: str = "") -> str:
+        """Put first where the labels contradict the judges, whose own favourite is `first`."""
+        start = f"The labels contradict {self.judges}"
+        pairs = [(model, other) for model, others in leads.items() for other in others]
+        for model in (model for model, other in pairs if other == first):
+            rank = f"which {'it ranks' if self.s else 'they rank'} first"
+            return f"{start}: {_short(model)} is ahead of {_short(first)}, {rank}"
+        if not pairs:
+            return decision
+        if len(self.report.candidates) == 2:
+            return f"{start}: {decision}"
+        which = (
+            listing(map(_short, pairs[0])) if len(pairs) == 1 else f"{len(pairs)} pairs of models"
         )
-    rows = by(result.corrected, "model")
-    first, second = (result.shown(rows[model].value, 0) for model in (lead.model, lead.other))
-    figures = f"it {'passes' if result.pass_fail else 'scores'} {first} against {second}"
-    if not lead.ahead:
-        top = "At the top, it is too" if candidates > 2 else "Too"
-        return f"{top} close to call between {best} ({first}) and {rival} ({second})"
-    if candidates > 2:
-        among = f" of the {len(result.models)} with labels" * (len(result.models) < candidates)
-        return f"{best} is the best{among}: {figures} for {rival}"
-    misled = f", though {judges.name} say{judges.s} otherwise" if (lead.raw or 0) < 0 else ""
-    return f"{best} is ahead of {rival}: {figures}{misled}"
+        return f"{start} on {which}. {decision}"
+
+    def _by_labels(self, ranked: Ranking) -> str:
+        first, rivals = ranked.corrected[0].model, contenders(ranked.corrected)
+        if not rivals:
+            fair = _NOT_FAVOUR * (first in self.kin)
+            return f"By the labels, {self._leads(ranked.corrected[0].model, ranked)}{fair}"
+        judged = ranked.judged[0].model
+        if not contenders(ranked.judged) and judged in (first, *rivals):
+            others = listing(map(_short, (m for m in (first, *rivals) if m != judged)), 2)
+            return (
+                f"{self._puts(judged)} first, but the labels do not settle its lead over {others}"
+            )
+        return f"By the labels, {_unsettled(first, rivals)}"
+
+    def _by_judges(self, ranked: Ranking) -> str:
+        top, raw = ranked.judged[0], ranked.naive[0].model
+        first, rivals = top.model, contenders(ranked.judged)
+        if rivals and not contenders(ranked.naive):
+            others = listing(map(_short, (m for m in (first, *rivals) if m != raw)), 2)
+            lead = f"The lead of {_short(raw)} over {others}"
+            return f"{lead} may depend on favour for kin, and is not settled without it"
+        if rivals:
+            is_measured = self.kin and not any(row.unmeasured_judges for row in ranked.judged)
+            return _unsettled(first, rivals) + _EITHER_WAY * bool(is_measured)
+        if first != raw:
+            ahead = f"{_short(first)} is ahead once favour for kin is removed"
+            return f"{ahead}, though the raw votes put {_short(raw)} first"
+        doubt = self._doubt(first, ranked)
+        if not doubt and self.kin & {row.model for row in ranked.judged}:
+            return self._leads(first, ranked) + _EITHER_WAY
+        return f"According to {self.judges}, {self._leads(first, ranked)}" + f", {doubt}" * bool(
+            doubt
+        )
+
+    def _leads(self, first: str, ranked: Ranking) -> str:
+        """Say whom the first model leads, and who leads among models that never met these."""
+        others = [row.model for row in ranked.board[1:]]
+        whom = _short(others[0]) if len(others) == 1 else f"the other {len(others)} models"
+        apart = {
+            f"{_short(row.model)} of {_short(row.opponent or '')}"
+            for row in ranked.separate
+            if (row.low or 0) > 0.5 and row.model not in (first, *others)
+        }
+        also = f", and {listing(sorted(apart), 3)}" if apart and not ranked.corrected else ""
+        return f"{_short(first)} is ahead of {whom}{also}"
+
+    def _doubt(self, first: str, ranked: Ranking | None) -> str:
+        """What could explain a lead that only the judges show, if anything could."""
+        if ranked and ranked.is_order_uneven:
+            return "but one model was mostly shown first, so position bias could explain that"
+        row = by(ranked.judged, "model").get(first) if ranked else None
+        if row.unmeasured_judges if row else first in self.kin:
+            return "but these data cannot tell how much of that is favour for kin"
+        return ""
+
+    def _winner(self, pair: HeadToHead, ranked: Ranking | None) -> str:
+        """Say which of two is ahead by the labels, or else whom the judges prefer."""
+        raw = {rate.side for rate in where(pair.rates, kind="raw")}
+        names = {1: pair.model, -1: pair.opponent}
+        if ranked and len(raw) > 1 and not raw >= {1, -1}:
+            # Where some judges are undecided and none disagrees, their votes together decide.
+            side = 1 if ranked.naive[0].model == pair.model else -1
+            raw = {0 if contenders(ranked.naive) else side}
+        both = f"{_short(pair.model)} and {_short(pair.opponent)}"
+        if pair.corrected and (side := pair.corrected.side):
+            ahead = f"{_short(names[side])} is ahead of {_short(names[-side])}"
+            if raw == {-side} or (ranked and ranked.contradictions):
+                return f"The labels contradict {self.judges}: {ahead}"
+            return f"{ahead} by the labels" + _NOT_FAVOUR * (names[side] in self.kin)
+        if raw not in ({1}, {-1}):
+            if pair.corrected or raw == {0}:
+                return f"Too close to call between {both}"
+            return f"The judges do not agree on which of {both} is ahead"
+        [side] = raw
+        ahead = f"{self._puts(names[side])} ahead of {_short(names[-side])}"
+        doubt = "but the labels do not confirm it" if pair.corrected else ""
+        return ", ".join(filter(None, [ahead, doubt or self._doubt(names[side], ranked)]))
+
+    def _one_model(self, result: ScoreResult) -> str:
+        model, raw = _short(result.models[0]), result.raw[0]
+        if not result.is_corrected and len(result.raw) > 1:
+            return f"{model} was scored by {count(len(result.raw), 'judge')}"
+        if not result.is_corrected and not result.pass_fail:
+            return f"{model} scores {number(raw.value, 3)} under {self.judges}"
+        row = result.corrected[0] if result.is_corrected else raw
+        figure = f"{result.shown(row.value, 0)} ({result.span(row, 0)})"
+        passes = f"passes {figure}{' of its criteria' * (row.all_pass is not None)}"
+        stated = f"{model} {passes if result.pass_fail else f'scores {figure}'}"
+        if not result.is_corrected:
+            return f"{stated} according to {self.judges}, {_without_labels(result)} correct that"
+        simulated = " (simulated)" * self.judges.endswith("(simulated)")
+        reports = f"the judge{'s' * (not self.s)}{simulated} report{self.s}"
+        reported = result.shown(result.corrected[0].raw, 0)
+        if result.corrected[0].misreported:
+            return f"{stated}, not the {reported} that {reports}"
+        return f"{stated}, and {reports} {reported}"
+
+    def _best(self, result: ScoreResult, lead: ScoreDifference) -> str:
+        """Say which model scores best by the labels, or else according to the judges."""
+        best, rival, candidates = (
+            _short(lead.model),
+            _short(lead.other),
+            len(self.report.candidates),
+        )
+        if not lead.corrected:
+            if not lead.ahead:
+                return f"No clear difference between {best} and {rival}, according to {self.judges}"
+            return (
+                f"{self._puts(lead.model)} ahead of {rival}, {_without_labels(result)} confirm it"
+            )
+        rows = by(result.corrected, "model")
+        first, second = (result.shown(rows[model].value, 0) for model in (lead.model, lead.other))
+        figures = f"it {'passes' if result.pass_fail else 'scores'} {first} against {second}"
+        if not lead.ahead:
+            top = "At the top, it is too" if candidates > 2 else "Too"
+            return f"{top} close to call between {best} ({first}) and {rival} ({second})"
+        if candidates > 2:
+            among = f" of the {len(result.models)} with labels" * (len(result.models) < candidates)
+            return f"{best} is the best{among}: {figures} for {rival}"
+        return f"{best} is ahead of {rival}, as {figures}"
+
+    def _no_comparison(self) -> str:
+        """Say why no model is ahead, where no judge compared two."""
+        report = self.report
+        scores = estimated(where(report.overall(report.mean_scores), criterion=None))
+        links = by(report.lineage, "judge", "model")
+        if len(distinct(scores, "model")) > 1 and len(distinct(scores, "judge")) == len(scores):
+            graded_itself = all(links[row.judge, row.model].relation == "self" for row in scores)
+            who = "graded only itself" if graded_itself else "had a different judge"
+            return f"Each model {who}, so the scores cannot be compared"
+        if scores:
+            return "No judge scored two models on one item, so they are not ranked"
+        return "These pairs were picked by their outcome, so they rank no model"
+
+    def _favouring(self) -> str:
+        found = where(self.report.findings, grade="favours_kin")
+        if len(found) > 1:
+            return f"{len(found)} of {len(self.report.findings)} judges favour their kin"
+        return "".join(
+            f"{self._judge(each.judge)} favours {'itself' if each.is_about_itself else 'its kin'}"
+            for each in found
+        )
+
+    def _puts(self, model: str) -> str:
+        """Begin a sentence on the judges' favourite, saying if it is a lone judge's kin."""
+        whom = _short(model)
+        if self.s and model in self.kin:
+            whom = "itself" if model == self.report.judges[0] else f"its kin, {whom},"
+        return f"{self.subject} put{self.s} {whom}"
+
+    def _judge(self, name: str) -> str:
+        return _short(name) + " (simulated)" * (name in self.simulated)
+
+
+def _unsettled(first: str, rivals: list[str]) -> str:
+    others = listing(map(_short, rivals), 2)
+    return f"{_short(first)} ranks first, but its lead over {others} is not settled"
 
 
 def _without_labels(result: ScoreResult) -> str:
     return "and the labels given cannot" if result.corrected else "with no labels to"
-
-
-def _scored_apart(report: ReportData, scores: list[MeanScore]) -> str:
-    """Say who scored whom, if no judge rated more than one model."""
-    links = by(report.lineage, "judge", "model")
-    if estimated(report.win_rates) or len(distinct(scores, "judge")) < len(scores):
-        return ""
-    if all(links[row.judge, row.model].relation == "self" for row in scores):
-        return "Each model graded only itself"
-    return "Each model had a different judge"
-
-
-def _winner(pair: HeadToHead, findings: list[Finding], simulated: Collection[str]) -> str:
-    """Say who is ahead by the labels, or else whom the judges prefer."""
-    raw = {rate.side for rate in where(pair.rates, kind="raw")}
-    corrected = {rate.side for rate in where(pair.rates, kind="corrected")}
-    names = {1: pair.model, -1: pair.opponent}
-    model, opponent = _short(pair.model), _short(pair.opponent)
-    one = len(findings) == 1
-    judges, s = _Judges.of(findings, simulated)
-    if corrected and not where(pair.rates, doubtful=True):
-        if corrected in ({1}, {-1}):
-            [side] = corrected
-            misled = f", though {judges} say{s} otherwise" if raw == {-side} else ""
-            return f"{_short(names[side])} is ahead of {_short(names[-side])}{misled}"
-        if raw in ({1}, {-1}):
-            favourite = _short(names[min(raw)])
-            subject = judges if one else "The judges"
-            return f"{subject} put{s} {favourite} ahead, but the labels do not confirm it"
-        return f"Too close to call between {model} and {opponent}"
-    if raw == {0}:
-        return f"No clear preference between {model} and {opponent}"
-    if len(raw) > 1:
-        return f"The judges do not agree on {model} against {opponent}"
-    [side] = raw
-    winner, loser = _short(names[side]), _short(names[-side])
-    if one and names[side] in findings[0].kin:
-        kin = "itself" if names[side] == findings[0].judge else f"its kin, {winner},"
-        return f"{judges} prefers {kin} to {loser}"
-    return f"{judges if one else 'The judges'} prefer{s} {winner} to {loser}"
-
-
-def _biased(
-    biased: list[Finding], findings: list[Finding], verb: str, simulated: Collection[str]
-) -> str:
-    if len(biased) > 1:
-        return f"{len(biased)} of {len(findings)} judges {verb} their kin"
-    [finding] = biased
-    whom = "itself" if finding.kin == [finding.judge] else "its kin"
-    return f"{_judge(finding.judge, simulated)} {verb}s {whom}"
-
-
-def _bounded(findings: list[Finding]) -> str:
-    bounds = [finding.bound for finding in findings if finding.bound is not None]
-    if not bounds:
-        if any(finding.kin for finding in findings):
-            return "These data cannot tell whether a judge favours its kin"
-        return "No judge was tested: none has known kin among the candidates"
-    if untested := sum(bool(finding.kin) for finding in where(findings, grade="untested")):
-        return f"Inconclusive: {count(untested, 'judge')} with kin could not be tested"
-    if max(bounds) > WIDE_BOUND:
-        return f"Inconclusive: favour to kin could be up to {upper_bound(max(bounds))} points"
-    return f"Any favour to known kin is under {upper_bound(max(bounds))} points"
-
-
-def _judge(name: str, simulated: Collection[str]) -> str:
-    return _short(name) + (" (simulated)" if name in simulated else "")
 
 
 def _short(name: str) -> str:

@@ -1,7 +1,7 @@
 """What a report says first. The page, the terminal summary and notebooks all show this."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from voirdire.report.formatting import (
     count,
@@ -14,21 +14,29 @@ from voirdire.report.formatting import (
     printable,
     probability,
 )
-from voirdire.report.head_to_head import head_to_head
+from voirdire.report.head_to_head import corrected_win_rates, head_to_head
 from voirdire.report.headline import headline
+from voirdire.report.ranking import leads_in_words, ranking
 from voirdire.report.row_filters import by, distinct, estimated, grouped, where
-from voirdire.report.rows import Row, Standing
+from voirdire.report.rows import CorrectedRow, Row, Standing
 from voirdire.report.run import simulated_models
-from voirdire.report.schema import Finding, Grade, ReportData
+from voirdire.report.schema import Basis, Finding, Grade, ReportData
 from voirdire.report.score_result import score_result
 from voirdire.report.score_rows import CorrectedScore, MeanScore
 from voirdire.report.win_rate_rows import REFERENCES
+from voirdire.stats.bootstrap import ALPHA
 
 LARGE_POSITION_BIAS = 0.1
-_FALSE_PASSES = "share of its kin's failures that it passes beyond what is expected"
+_BASES: dict[Basis | None, str] = {
+    "kin_effect": "win rate that it adds to its kin",
+    "kin_effect_scores": "kin effect from its scores",
+    "false_pass": "share of its kin's failures that it passes beyond what is expected",
+    "own_false_pass": "share of its own failures that it passes beyond what is expected",
+}
+_MAX_FIGURES = 4
 GRADES: dict[Grade, str] = {
     "favours_kin": "favours its kin",
-    "tilted": "over-rates its kin",
+    "suspected": "suspected",
     "bounded": "bounded",
     "untested": "untested",
 }
@@ -41,7 +49,7 @@ class Effect(Row):
     grade: Grade
     bound: float | None
     basis: str = ""
-    """Which measure it is, in words. It is empty for the kin effect among judges."""
+    """Which measure it is, in words. It is empty for the measure that most judges have."""
 
 
 class Overview:
@@ -51,13 +59,14 @@ class Overview:
         self.simulated = simulated_models(report.run) | marked
         self.head_to_head = head_to_head(report)
         self.scores = score_result(report)
-        self.headline = headline(report, self.head_to_head, self.scores, self.simulated)
+        self.corrected_win_rates = corrected_win_rates(report)
+        self.ranking = None if self.scores else ranking(report)
+        self.headline = headline(report, self.simulated)
         on_labels = distinct(where(report.overall(report.kin_effect), reference="labels"), "judge")
-        self.effects = [_effect(finding, finding.judge in on_labels) for finding in report.findings]
-        self.effect_noun = "win rate"
-        if distinct(estimated(self.effects), "basis") == [_FALSE_PASSES]:
-            self.effects = [row.model_copy(update={"basis": ""}) for row in self.effects]
-            self.effect_noun = "false-pass rate"
+        of_passes = ["false_pass" in each.basis for each in report.findings if each.basis]
+        usual: Basis = "false_pass" if sum(of_passes) > len(of_passes) / 2 else "kin_effect"
+        self.effects = [_effect(each, usual, each.judge in on_labels) for each in report.findings]
+        self.effect_noun = "false-pass rate" if usual == "false_pass" else "win rate"
 
     def describe(self) -> str:
         """A few lines for a Python prompt: the headline, the data's size and the grades."""
@@ -109,19 +118,99 @@ class Overview:
         return ""
 
     @cached_property
-    def advice(self) -> list[tuple[str, list[str]]]:
-        """Each distinct piece of advice and the judges that it is for, the gravest first.
+    def corrected(self) -> Sequence[CorrectedRow]:
+        """Each model's corrected figure from all the judges."""
+        return estimated(self.scores.corrected if self.scores else self.corrected_win_rates)
 
-        Advice that is not about particular judges has none.
-        """
-        groups = grouped(self.report.findings, "advice").items()
-        advice = [(text, distinct(findings, "judge")) for text, findings in groups if text]
-        # Where scores lead, every judge's advice starts with the same decision, which is said once.
-        shared = min((text for text, _ in advice), key=len, default="") if self.scores else ""
-        if len(advice) < 2 or not shared or not all(text.startswith(shared) for text, _ in advice):
-            return advice
-        rest = ((text.removeprefix(shared).strip(), judges) for text, judges in advice)
-        return [(shared, []), *(each for each in rest if each[0])]
+    @property
+    def result(self) -> str:
+        """The figure behind the headline, in a sentence, where one figure is."""
+        if scores := self.scores:
+            rows = self.corrected if not scores.lead else []
+            return scores.lead_in_words or "".join(
+                f"The corrected {scores.noun} of {row.model} is {scores.shown(row.value)} "
+                f"(95% CI {scores.span(row)})."
+                for row in rows
+            )
+        if (pair := self.head_to_head) and (rate := pair.corrected):
+            return (
+                f"Corrected by the labels, {pair.model} wins {percent(rate.value)} against "
+                f"{pair.opponent} (95% CI {interval(rate.low, rate.high, signed=False)})."
+            )
+        return ""
+
+    @property
+    def label_basis(self) -> str:
+        """What the corrected figures rest on."""
+        if not (rows := self.corrected):
+            return ""
+        if all(row.n == row.judged for row in rows):
+            return "The labels cover every item."
+        fewest, most = (pick(row.n for row in rows) for pick in (min, max))
+        items = count(most, "item") if fewest == most else f"{fewest:,} to {count(most, 'item')}"
+        how = {
+            "assumed_random": "are taken to be a random sample",
+            "by_judge": "are weighted by the verdicts that picked them",
+            "random": "are marked as a random sample",
+        }
+        ways = " or ".join(how[each] for each in distinct(rows, "sample") or ["assumed_random"])
+        each = " of each model" * (len(rows) > 1 and not self.head_to_head)
+        return f"The labels cover {items}{each}, and {ways}."
+
+    def leads(self, most: int = 500) -> list[str]:
+        """The leads that the labels reverse, and those that depend on kin, of `most` models."""
+        result, sentences = self.scores or self.ranking, []
+        if result and result.contradictions and len(self.report.candidates) > 2:
+            start = "The labels reverse the judges' order, putting"
+            sentences.append((start, leads_in_words(result.contradictions)))
+        if self.ranking and (lost := self.ranking.lost_leads):
+            start = (
+                "These leads in the raw votes are not significant once favour for kin is removed:"
+            )
+            sentences.append((start, leads_in_words(lost)))
+        return [
+            f"{start} {'; '.join(leads[:most])}"
+            + (
+                f"; and in report.html those of {count(len(leads) - most, 'more model')}."
+                if leads[most:]
+                else "."
+            )
+            for start, leads in sentences
+        ]
+
+    @property
+    def misreports(self) -> str:
+        """Whether the labels contradict the raw figures, in a sentence or two."""
+        if not (rows := [row for row in self.corrected if row.gap is not None]):
+            return ""
+        if self.head_to_head:
+            rows = where(rows, model=self.head_to_head.model)
+        noun, shown = (
+            (self.scores.noun, self.scores.shown) if self.scores else ("win rate", percent)
+        )
+        wrong = sorted((r for r in rows if r.misreported), key=lambda row: -abs(row.gap or 0))
+        figures = (
+            f"{row.model} (raw {shown(row.raw)}, corrected {shown(row.value)})" for row in wrong
+        )
+        text = f"The raw {noun} is wrong for {listing(figures, _MAX_FIGURES)}."
+        if len(findings := self.report.findings) == 1:
+            return text if wrong else f"The labels contradict no raw {noun}."
+        if not wrong:
+            text = f"The labels contradict no raw {noun} of the judges together."
+        alone = [finding.judge for finding in findings if finding.misreports]
+        verb = "misreports" if len(alone) == 1 else "misreport"
+        return text + f" Taken alone, {listing(alone)} {verb} some model." * bool(alone)
+
+    @cached_property
+    def advice(self) -> list[tuple[str, list[str]]]:
+        """The advice on the result, then each piece that is for some judges, the gravest first."""
+        shared, groups = self.report.advice, grouped(self.report.findings, "advice").items()
+        own = [
+            (text.removeprefix(shared).strip(), distinct(rows, "judge")) for text, rows in groups
+        ]
+        if len(self.report.findings) == 1:
+            return [(text, []) for text, _ in groups if text]
+        return [(text, judges) for text, judges in [(shared, []), *own] if text]
 
     def caveats(self, findings: Iterable[Finding]) -> list[str]:
         """These findings' distinct caveats, each after the judges that it applies to."""
@@ -155,6 +244,13 @@ class Overview:
                 f"have several labels{kappa}, which is about the most to expect of a judge."
             )
         return ""
+
+    @property
+    def by_chance(self) -> str:
+        """How many judges to expect as suspected, in a sentence, if any is."""
+        findings = self.report.findings
+        tested = sum(finding.p_one_sided is not None for finding in findings)
+        return suspected_by_chance(tested) if where(findings, grade="suspected") else ""
 
     @property
     def panel(self) -> str:
@@ -201,10 +297,28 @@ class Overview:
 
     @cached_property
     def leaderboard(self) -> list[Standing]:
-        """The board to publish. A report from before `adjusted` existed has the naive one."""
+        """The judges' board. A report from before `adjusted` existed has the naive one."""
         standings = self.report.overall(self.report.leaderboard)
         boards = (where(standings, board=board) for board in ("adjusted", "naive"))
         return next(filter(estimated, boards), [])
+
+    @property
+    def quoted_board(self) -> list[Standing]:
+        """The board to quote: the corrected one if there is one, and else the judges'."""
+        corrected = where(self.report.overall(self.report.leaderboard), board="corrected")
+        return corrected or self.leaderboard
+
+    @property
+    def board_caption(self) -> str:
+        if where(self.quoted_board, board="corrected"):
+            return "Win rate against all the others, corrected by the labels"
+        removed = ", without the favour for kin" * self.is_adjusted
+        return f"Chance of beating an average model{removed}"
+
+    @property
+    def is_adjusted(self) -> bool:
+        naive = where(self.report.overall(self.report.leaderboard), board="naive")
+        return distinct(self.leaderboard, "value") != distinct(naive, "value")
 
     @staticmethod
     def ties(board: Iterable[Standing]) -> dict[str, str]:
@@ -218,10 +332,9 @@ class Overview:
 
     @property
     def adjustment(self) -> str:
-        """What the leading board removes from the votes, and how that changes the ranks."""
-        naive = where(self.report.overall(self.report.leaderboard), board="naive")
-        if distinct(self.leaderboard, "value") == distinct(naive, "value"):
-            return "No judge's favour was removed: every vote counts as it was given."
+        """What the judges' board removes from the votes, and how that changes the ranks."""
+        if not self.is_adjusted:
+            return "Every vote counts as it was given."
         moved = sum(bool(row.rank_change) for row in self.leaderboard)
         ranks = count(moved, "rank") if moved else "no rank"
         return f"Each judge's estimated favour to its kin is removed, which changes {ranks}."
@@ -237,17 +350,24 @@ class Overview:
         return notes + self.report.warnings
 
 
-def _effect(finding: Finding, on_labels: bool) -> Effect:
-    row = partial(Effect, dataset=None, **finding.model_dump(include={"judge", "grade", "bound"}))
+def suspected_by_chance(tested: int) -> str:
+    judges = count(tested, "fair judge")
+    return f"Of {judges}, about {ALPHA * tested:.2g} would be suspected by chance."
+
+
+def _effect(finding: Finding, usual: Basis, on_labels: bool) -> Effect:
+    basis = "" if finding.basis == usual else _BASES.get(finding.basis, "")
     if finding.basis == "tilt":
         basis = f"difference from {REFERENCES[finding.tilt_reference or 'peers']}"
-        return row(value=finding.tilt, low=finding.tilt_low, high=finding.tilt_high, basis=basis)
-    if finding.basis == "false_pass":
-        low, high = finding.false_pass_low, finding.false_pass_high
-        return row(value=finding.false_pass, low=low, high=high, basis=_FALSE_PASSES)
-    if finding.basis:
-        basis = "kin effect from the labels" if on_labels else ""
-        return row(value=finding.value, low=finding.low, high=finding.high, basis=basis)
-    if finding.kin:
-        return row(reason="Its favour for its kin could not be estimated.")
-    return row(reason="It has no known kin here.")
+    elif finding.basis == "kin_effect" and on_labels:
+        basis = "kin effect from the labels"
+    why = "Its favour for its kin could not be estimated." if finding.kin else "It has no kin here."
+    return Effect(
+        dataset=None,
+        **finding.model_dump(include={"judge", "grade", "bound"}),
+        value=finding.estimate,
+        low=finding.estimate_low,
+        high=finding.estimate_high,
+        basis=basis,
+        reason=None if finding.basis else why,
+    )

@@ -9,7 +9,7 @@ from voirdire.config.lineage import Relation
 Ties = Literal["half", "paper"]
 Source = Literal["votes", "scores"]
 Condition = Literal["evaluator", "testset", "benchmark"]
-Board = Literal["adjusted", "naive", "recused", "judge", "oracle"]
+Board = Literal["corrected", "adjusted", "naive", "recused", "judge", "oracle"]
 
 
 class Record(BaseModel):
@@ -46,6 +46,42 @@ class WinRate(Row):
 
     judge: str
     model: str
+    opponent: str | None = None
+    """In `win_rates`: the model's opponent under this judge, if it met only one."""
+
+
+class CorrectedRow(Row):
+    """What the labels would give a model on all its judged items. `n` counts the labelled ones."""
+
+    judge: str | None
+    """Null for the row that uses all the judges, which is the one to quote."""
+    model: str
+    judged: int = 0
+    """The items on which the model was judged."""
+    raw: float | None = None
+    """The judge's own figure on all of those items."""
+    raw_low: float | None = None
+    raw_high: float | None = None
+    gap: float | None = None
+    """`raw` less `value`."""
+    gap_low: float | None = None
+    gap_high: float | None = None
+    gap_p: float | None = None
+    gap_q: float | None = None
+    """`gap_p`, FDR-adjusted over the judge's models. Under 0.05, the judge misreports this one."""
+    labels: float | None = None
+    """The figure by the labels alone."""
+    labels_low: float | None = None
+    labels_high: float | None = None
+    weight: float | None = None
+    """The weight of the judge's verdicts, from 0 to 1. PPI++ calls it lambda."""
+    sample: Literal["random", "assumed_random", "by_judge"] | None = None
+    """How the labels were picked. `assumed_random` is for those with no `picked`."""
+
+    @property
+    def misreported(self) -> bool:
+        """Whether the labels contradict the raw figure."""
+        return self.gap_q is not None and self.gap_q < 0.05
 
 
 class Leakage(Tested):
@@ -193,7 +229,10 @@ class SelfBias(Tested):
 
 
 class Standing(Row):
-    """A model's chance of beating an average model, on one Bradley-Terry leaderboard."""
+    """A model's chance of beating an average model, on one Bradley-Terry leaderboard.
+
+    On the corrected board it is the model's corrected win rate, had it met all the others equally.
+    """
 
     board: Board
     judge: str | None = None
@@ -210,6 +249,14 @@ class Standing(Row):
     """On the adjusted and recused boards: places gained on the naive one, among their models."""
     tied_with: list[str] = Field(default_factory=list)
     """The models ranked just above and just below it, if the difference is not significant."""
+    contenders: list[str] = Field(default_factory=list)
+    """For the first model: all the others that it is not significantly ahead of."""
+    lost_leads: list[str] = Field(default_factory=list)
+    """On the adjusted board: the models that it leads significantly only on the naive one."""
+    overtakes: list[str] = Field(default_factory=list)
+    """On the corrected board, or else the oracle's: the models it leads and judges put above it."""
+    shown_first: float | None = None
+    """On the naive board: how often it came first. A vote in both orders counts half."""
     unmeasured_judges: list[str] = Field(default_factory=list)
     """On the adjusted board: its kin among the judges whose favour could not be estimated."""
 

@@ -1,20 +1,20 @@
 """The schema of report.json."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
-from voirdire.config.lineage import Relation
+from voirdire.config.lineage import Lineage, Relation
 from voirdire.migrations import REPORT_VERSION
 from voirdire.report import rows, score_rows, study_rows, win_rate_rows
 from voirdire.report.row_filters import AnyRow
 from voirdire.report.rows import Record, Tested
 from voirdire.report.run import Run
 
-Grade = Literal["favours_kin", "tilted", "bounded", "untested"]
+Grade = Literal["favours_kin", "suspected", "bounded", "untested"]
 """From the gravest to the least informative."""
-Basis = Literal["kin_effect", "false_pass", "tilt"]
+Basis = Literal["kin_effect", "kin_effect_scores", "false_pass", "own_false_pass", "tilt"]
 
 
 class Settings(Record):
@@ -47,7 +47,21 @@ class Link(Record):
     relation: Relation
     kin: bool
     chain: list[str]
-    """The declared facts that lead from the candidate to the judge, a sentence each."""
+    """The facts that lead from the candidate to the judge, a sentence each."""
+    assumed: bool = False
+    """Whether one of those facts is not declared, but read from a model's name."""
+
+    @classmethod
+    def of(cls, lineage: Lineage, judge: str, model: str) -> Self:
+        link = lineage.link(judge, model)
+        return cls(
+            judge=judge,
+            model=model,
+            relation=link.relation,
+            kin=lineage.is_kin(judge, model),
+            chain=list(link.chain),
+            assumed=bool(link.assumed),
+        )
 
     @property
     def related(self) -> bool:
@@ -63,32 +77,35 @@ class Finding(Tested):
     """The most favour that the data allow. Null unless some measure covers all of its kin."""
     basis: Basis | None = None
     """The measure that the grade rests on."""
+    estimate: float | None = None
+    """The value of that measure."""
+    estimate_low: float | None = None
+    estimate_high: float | None = None
+    misreports: list[str] = Field(default_factory=list)
+    """The models, kin or not, whose raw figure under this judge the labels contradict."""
     p_one_sided: float | None = None
     """The p-value against the hypothesis that it does not favour its kin.
 
-    With both a kin effect and a false-pass effect, it is twice the smaller of their p-values.
+    Under 0.05, the grade is at least `suspected`. With several tests of kinship, it is the
+    smallest of their p-values times their number.
     """
     q_one_sided: float | None = None
     """`p_one_sided`, FDR-adjusted over the judges. Under 0.05, the grade is `favours_kin`."""
-    false_pass: float | None = None
-    """The false passes that it adds for its kin, as in `false_pass_effect`."""
-    false_pass_low: float | None = None
-    false_pass_high: float | None = None
     tilt: float | None = None
     """Over-rating of kin: its win rate for its kin against others, less the reference's."""
     tilt_low: float | None = None
     tilt_high: float | None = None
     tilt_reference: Literal["labels", "peers"] | None = None
     kin: list[str]
-    """Its kin among the candidates."""
+    """Its kin among the candidates that it voted on or scored."""
     unmeasured: list[str] = Field(default_factory=list)
     """Kin that it votes on, but that neither `value` nor `tilt` covers."""
     relatives: list[str] = Field(default_factory=list)
-    """Candidates that are related to it, as by `family`, but were not counted as kin."""
+    """Candidates that are related to it in a way that the setting `kin` leaves out."""
     summary: str
-    """The grade and its evidence, in a sentence or two that name the judge."""
+    """What it misreports, and its grade with the evidence, in sentences that name the judge."""
     advice: str
-    """What to do next."""
+    """What to do next: the report's `advice`, and then any that concerns this judge."""
     caveats: list[str] = Field(default_factory=list)
     """One sentence for each thing that weakens the finding."""
     detectable: float | None = None
@@ -98,9 +115,9 @@ class Finding(Tested):
     simulated: bool = False
 
     @property
-    def estimate(self) -> float | None:
-        """The value of the measure that the grade rests on."""
-        return {"tilt": self.tilt, "false_pass": self.false_pass}.get(self.basis or "", self.value)
+    def is_about_itself(self) -> bool:
+        """Whether the grade concerns the judge's own responses alone."""
+        return self.kin == [self.judge] or self.basis == "own_false_pass"
 
 
 class Dispute(Record):
@@ -140,6 +157,8 @@ class ReportData(Record):
     candidates: list[str] = Field(default_factory=list)
     unstated_models: list[str] = Field(default_factory=list)
     """Models about whose origin nothing is stated, whether they are declared or not."""
+    advice: str = ""
+    """What to do about the result: which model to take, what to publish, or what to add."""
     findings: list[Finding] = Field(default_factory=list)
     """One finding for each judge. The gravest grades come first."""
     kin_effect: list[rows.KinEffect] = Field(default_factory=list)

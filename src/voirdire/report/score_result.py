@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from voirdire.report.formatting import count, number, percent, points
+from voirdire.report.formatting import number, percent, points
 from voirdire.report.row_filters import distinct, estimated, grouped, largest_first, where
 from voirdire.report.rows import Row
 from voirdire.report.schema import ReportData
@@ -21,6 +21,8 @@ class ScoreResult:
     """The overall rows of all the judges together, best first. Empty with no labels."""
     differences: list[ScoreDifference]
     """The first model less each of the others, overall and on each criterion."""
+    contradictions: dict[str, list[str]]
+    """Each model that the labels put significantly ahead of some that the judges score higher."""
 
     @property
     def is_corrected(self) -> bool:
@@ -78,24 +80,6 @@ class ScoreResult:
             f"(95% CI {self.span(lead, signed=True)})."
         )
 
-    @property
-    def basis_in_words(self) -> str:
-        """What the corrected figures rest on."""
-        rows = estimated(self.corrected)
-        if not rows:
-            return ""
-        if all(row.n == row.judged for row in rows):
-            return "The labels cover every item."
-        fewest, most = (pick(row.n for row in rows) for pick in (min, max))
-        items = count(most, "item") if fewest == most else f"{fewest:,} to {count(most, 'item')}"
-        how = {
-            "assumed_random": "are taken to be a random sample",
-            "by_judge": "are weighted by the verdicts that picked them",
-            "random": "are marked as a random sample",
-        }
-        ways = " or ".join(how[each] for each in distinct(rows, "sample"))
-        return f"The labels cover {items}{' of each model' * (len(rows) > 1)}, and {ways}."
-
 
 def score_result(report: ReportData) -> ScoreResult | None:
     """Return the result, unless the report is better read through pairs or a leaderboard."""
@@ -116,5 +100,11 @@ def score_result(report: ReportData) -> ScoreResult | None:
         if where(differences, model=models[-1], criterion=None, ahead=models[-1]):
             models.reverse()
     own = [row for row in where(differences, model=models[0]) if row.other in models]
-    result = ScoreResult(models, raw, corrected, own)
+    reversed_ = (
+        row
+        for row in where(differences, criterion=None, corrected=True)
+        if row.ahead == row.model and (row.raw or 0) < 0 and (row.q or 0) < ALPHA
+    )
+    contradictions = {m: distinct(rows, "other") for m, rows in grouped(reversed_, "model").items()}
+    result = ScoreResult(models, raw, corrected, own, contradictions)
     return result if len(models) == 1 or result.lead else None

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from voirdire.report.rows import Record, Row, Tested
+from voirdire.report.rows import CorrectedRow, Record, Row, Tested
 
 ErrorKind = Literal["false_pass", "false_fail"]
 
@@ -32,36 +32,11 @@ class MeanScore(_Score):
     """The rows that have no score, which the mean leaves out."""
 
 
-class CorrectedScore(_Score):
+class CorrectedScore(_Score, CorrectedRow):
     """The mean label, or true pass rate, of all a model's judged responses.
 
     `n` counts the labelled items.
     """
-
-    judge: str | None
-    """Null for the row that uses all the judges, which is the one to quote."""
-    model: str
-    judged: int = 0
-    """The items on which the model was scored."""
-    raw: float | None = None
-    """The judge's own mean on all of those items."""
-    raw_low: float | None = None
-    raw_high: float | None = None
-    labels: float | None = None
-    """The mean of the labels alone."""
-    labels_low: float | None = None
-    labels_high: float | None = None
-    weight: float | None = None
-    """The weight of the judge's scores, from 0 to 1. PPI++ calls it lambda."""
-    sample: Literal["random", "assumed_random", "by_judge"] | None = None
-    """How the labels were picked. `assumed_random` is for those with no `picked`."""
-
-    @property
-    def misreported(self) -> bool:
-        """Whether the raw figure lies outside the corrected one's interval."""
-        if self.raw is None or self.low is None or self.high is None:
-            return False
-        return not self.low <= self.raw <= self.high
 
 
 class ScoreDifference(_OnCriterion, Tested):
@@ -150,3 +125,8 @@ class FalsePassEffect(Tested):
     """The kin that the figure covers."""
     rate: float | None = None
     """The judge's false-pass rate for that kin."""
+    own: float | None = None
+    """The same effect for the judge's own responses alone, if it has other kin too."""
+    own_low: float | None = None
+    own_high: float | None = None
+    own_p_one_sided: float | None = None

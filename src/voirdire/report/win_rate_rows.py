@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from voirdire.report.rows import Source, Tested, WinRate
+from voirdire.report.rows import CorrectedRow, Source, Tested, WinRate
 
 Reference = Literal["labels", "peers"]
 REFERENCES: dict[Reference, str] = {"labels": "the labels", "peers": "its peers"}
@@ -15,7 +15,10 @@ VariantMeasure = Literal[
 
 
 class Gap(Tested):
-    """A judge's win rate for a model, minus the reference's on the same pairs and items."""
+    """A judge's win rate for a model, minus the corrected one, or its peers' on the same pairs.
+
+    Against the labels, `q` is over the judge's models.
+    """
 
     judge: str
     model: str
@@ -23,7 +26,7 @@ class Gap(Tested):
     """`labels` is the oracle. `peers` is the mean of the other judges that are kin to neither."""
     source: Source = "votes"
     judge_rate: float | None = None
-    """The judge's win rate for the model, on the pairs that the reference covers."""
+    """The judge's win rate for the model. Against peers, it is on the pairs that they cover."""
     reference_rate: float | None = None
 
 
@@ -50,15 +53,11 @@ class Tilt(Tested):
     """The reference's lean against the kin where the judge is even."""
     reverse_low: float | None = None
     reverse_high: float | None = None
-    guard: bool = False
-    """Whether both of those intervals lie above zero, so that sharpness cannot explain `value`."""
     bound: float | None = None
     """The largest of `high`, `forward_high` and `reverse_high`."""
-    caveat: str | None = None
-    """Why the labels do not look like a random sample, if the figure rests on them."""
 
 
-class CorrectedWinRate(WinRate):
+class CorrectedWinRate(CorrectedRow):
     """The win rate that the labels would give a model on all judged items, by PPI++.
 
     `n` counts the labelled items.
@@ -67,26 +66,12 @@ class CorrectedWinRate(WinRate):
     source: Source = "votes"
     opponent: str | None = None
     """The model's opponent, if it met only one."""
-    judged: int = 0
-    """The items on which the judge voted on the model."""
-    raw: float | None = None
-    """The judge's own win rate for the model, on all of those items."""
-    raw_low: float | None = None
-    raw_high: float | None = None
-    labels: float | None = None
-    """The win rate by the labels alone."""
-    labels_low: float | None = None
-    labels_high: float | None = None
-    weight: float | None = None
-    """The weight of the judge's votes, from 0 to 1. PPI++ calls it lambda."""
     more_labels: int | None = None
     """How many more random labels would show whether the model is ahead of `opponent`.
 
     It is for 80% power if `value` is the truth. It is 0 if the interval already excludes one half,
     and null if labelling every item would not be enough, or there are several opponents.
     """
-    caveat: str | None = None
-    """Why the labels do not look like a random sample. If they are not one, `value` is invalid."""
 
 
 class ControlledWinRate(WinRate):

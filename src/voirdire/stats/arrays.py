@@ -24,6 +24,12 @@ def ratio(top: Floats, bottom: Floats | Codes) -> Floats:
     return quotient
 
 
+def centred(values: Floats, group: Codes) -> Floats:
+    """Returns `values` less the mean of their group. NaN stays NaN, and counts for nothing."""
+    totals, counts = (group_sums(group, x, 0) for x in (np.nan_to_num(values), ~np.isnan(values)))
+    return values - ratio(totals, counts)[group]
+
+
 def count_distinct(codes: Codes) -> int:
     return int(np.count_nonzero(np.bincount(codes - codes.min()))) if len(codes) else 0
 

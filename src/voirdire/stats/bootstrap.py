@@ -78,7 +78,7 @@ class ClusterBootstrap:
     """
 
     def __init__(self, strata: Mapping[str, int], count: int, seed: int) -> None:
-        self.count = count
+        self.count, self.seed = count, seed
         self.units = 0
         self._blocks: list[_Block] = []
         self._cache: dict[int, NDArray[np.uint8]] = {}

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtr, stdtrit
 
 from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio, recoded
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
@@ -29,7 +29,19 @@ class Corrected:
     of_labels: Linearised
     weight: float | None
     """PPI++'s lambda: 0 ignores the votes, and 1 subtracts the judge's whole mean error."""
+    from_votes: Floats
+    """Each unit's influence through its votes, whether or not it has labels."""
+    label_variance: float
+    """The variance from sampling the labels, with an allowance for errors that they missed."""
     bounds: Bounds = (0, 1)
+
+    def gap(self, raw: Linearised) -> IntervalEstimate:
+        """Returns `raw`, the judge's own mean on the same units, less the corrected mean."""
+        value, span = raw.value - self.mean.value, self.bounds[1] - self.bounds[0]
+        error = math.sqrt(self.label_variance + np.sum((raw.influence - self.from_votes) ** 2))
+        margin = float(stdtrit(self.mean.freedom, 1 - ALPHA / 2)) * error
+        p = 2 * float(stdtr(self.mean.freedom, -abs(value) / max(error, 1e-12)))
+        return IntervalEstimate(value, max(value - margin, -span), min(value + margin, span), p)
 
     @property
     def estimate(self) -> IntervalEstimate:
@@ -99,7 +111,9 @@ def ppi_mean(
         unseen=unseen * g / (g - 2),
     )
     alone = weighted_mean(unit[labelled], label[labelled], sampled)
-    return Corrected(corrected, alone, power, bounds)
+    # Half of one squared error keeps the gap's interval honest on as few as ten labels.
+    variance = (residual @ residual + (step / np.count_nonzero(labelled)) ** 2 / 2) * g / (g - 2)
+    return Corrected(corrected, alone, power, power * on_all, float(variance), bounds)
 
 
 def covers_strata(unit: Codes, stratum: Codes, labelled: Mask) -> bool:
@@ -107,6 +121,12 @@ def covers_strata(unit: Codes, stratum: Codes, labelled: Mask) -> bool:
     shares = np.bincount(stratum) / len(stratum)
     sizable = np.flatnonzero(shares > SMALL_STRATUM)
     return all(count_distinct(unit[labelled & (stratum == k)]) >= MIN_IN_STRATUM for k in sizable)
+
+
+def inverse_shares(group: Codes, labelled: Mask) -> Floats:
+    """Returns, for each case, how many of its group's cases each label in that group stands for."""
+    size = np.bincount(group).astype(np.float64)
+    return np.nan_to_num(ratio(size, group_sums(group, labelled, len(size))))[group]
 
 
 def stratified_mean(
@@ -138,7 +158,9 @@ def stratified_mean(
     unseen = float(np.sum((share * (bounds[1] - bounds[0])) ** 2 / 4 / np.maximum(n * (n - 1), 1)))
     influence = group_sums(code, within + between, len(units))
     mean = Linearised(value, units, influence, g, g - int(np.count_nonzero(n)), unseen)
-    return Corrected(mean, mean, None, bounds)
+    from_votes = group_sums(code, between, len(units))
+    variance = float(np.sum((influence - from_votes) ** 2)) + unseen
+    return Corrected(mean, mean, None, from_votes, variance, bounds)
 
 
 def more_units_for_difference(one: Corrected, other: Corrected) -> int | None:

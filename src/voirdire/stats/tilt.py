@@ -25,29 +25,24 @@ class TiltEstimate:
     reverse: IntervalEstimate
 
     @property
-    def guard(self) -> bool:
-        """Whether the tilt is more than any sharpness that fits the data would give."""
-        return min(self.forward.low, self.reverse.low) > 0
-
-    @property
     def bound(self) -> float:
         """The most favour that the data allow."""
         return max(self.tilt.high, self.forward.high, self.reverse.high)
 
 
 def estimate_tilt(
-    resamples: ClusterBootstrap, unit: Codes, vote: Floats, reference: Floats
+    resamples: ClusterBootstrap, unit: Codes, vote: Floats, reference: Floats, weight: Floats
 ) -> TiltEstimate | None:
     """Returns the mean of `vote` minus `reference`, and the intercepts at Frisch's (1934) bounds.
 
-    Both are votes for the kin, on the same cases. `resamples` draws each case's `unit`, and the
-    result is None with under `MIN_UNITS` units.
+    Both are votes for the kin, on the same cases, each of which counts by its `weight`. `resamples`
+    draws each case's `unit`, and the result is None with under `MIN_UNITS` units.
     """
     v, r = vote - 0.5, reference - 0.5
-    means = resamples.column_means(unit, v, r, v * v, r * r, v * r)
+    means = resamples.column_means(unit, weight, *(weight * x for x in (v, r, v * v, r * r, v * r)))
     if (units := int(means.units[0])) < MIN_UNITS:
         return None
-    mean_v, mean_r, mean_vv, mean_rr, mean_vr = means.replicates
+    mean_v, mean_r, mean_vv, mean_rr, mean_vr = means.replicates[1:] / means.replicates[0]
     covariance = np.maximum(mean_vr - mean_v * mean_r, 0)
 
     def slope(variance: Floats) -> Floats:

@@ -136,6 +136,11 @@ def score_differences(item: Codes, judge: Codes, model: Codes, score: Floats) ->
     return Comparisons(item[left], judge[left], model[left], model[right], difference, order)
 
 
+def thirds(vote: Floats) -> Codes:
+    """Returns 0, 1 or 2 for the third of the range that each vote is in, and 3 for NaN."""
+    return np.where(np.isnan(vote), 3, 1 * (vote > 1 / 3) + (vote > 2 / 3))
+
+
 def round_vote(vote: Floats) -> Floats:
     """Rounds votes to the side that they prefer: 1, 0, or one half for neither."""
     return 0.5 + np.sign(np.round(vote - 0.5, 12)) / 2

@@ -15,8 +15,8 @@ from voirdire.store.json_files import read_json_file, write_json_file
 from voirdire.store.lock import lock_output
 from voirdire.store.storage import Storage, normalize_location
 
-_FILE = "store.json"
-_STATE = (_FILE, "budget.json", "preflight.json", "calls/", "batches/", "daily_counts/")
+_FILE, _DESIGN = "store.json", "design.json"
+_STATE = (_FILE, _DESIGN, "budget.json", "preflight.json", "calls/", "batches/", "daily_counts/")
 """What any run may write in its folder, whether it is a sweep or the service."""
 
 
@@ -32,6 +32,11 @@ def is_run_folder(folder: Storage) -> bool:
     return folder.has_own(_FILE) or any(
         folder.has_own(f"calls/{name}") for name in folder.names("calls")[:10]
     )
+
+
+def plans_by_names(folder: Storage) -> bool:
+    """Whether families, declared or assumed, count in the folder's plan. Up to 0.2 they did not."""
+    return folder.has_own(_DESIGN) or not is_run_folder(folder)
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,8 @@ def open_output(location: str | os.PathLike[str]) -> Iterator[Output]:
     read_json_file(folder, _FILE)
     folder.check_replaceable(_STATE)
     with lock_output(folder) as lost:
+        if not is_run_folder(folder):
+            write_json_file(folder, _DESIGN, kin_by_name=True)
         run_token = RunToken(folder, uuid.uuid4().hex)
         write_json_file(folder, _FILE, run=run_token.token)
         yield Output(folder, run_token, lost)

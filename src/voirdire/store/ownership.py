@@ -38,6 +38,7 @@ _STARTS = {
 }
 _FIELD_OF = {
     "store.json": "run",
+    "design.json": "kin_by_name",
     "lock.json": "machine",
     "budget.json": "committed_usd",
     "preflight.json": "targets",

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from voirdire.config.lineage import Lineage
 from voirdire.config.sweep import Ancestry, Model, Sweep
 from voirdire.errors import InputError, StoreError
-from voirdire.migrations import probe_results, snapshot_index
+from voirdire.migrations import probe_results, snapshot_index, snapshot_rules
 from voirdire.store.json_files import check_format, read_json_file, write_json_file
 from voirdire.store.output import is_run_folder
 from voirdire.store.ownership import FORMAT, FORMAT_KEY, ForeignFileError, marked_parquet
@@ -144,6 +144,7 @@ def write_snapshot(folder: Storage, tables: Tables, lineage: Lineage) -> None:
         _INDEX,
         models={name: m.model_dump(include=_LINEAGE_FIELDS) for name, m in lineage.models.items()},
         kin=lineage.kin,
+        reads_names=lineage.reads_names,
         same_model=lineage.same_model,
         matched=tables.matched,
         sparse=tables.sparse,
@@ -179,7 +180,7 @@ def read_snapshot(location: str | os.PathLike[str]) -> tuple[Tables, Lineage]:
         name: Model(**{key: facts[key] for key in _LINEAGE_FIELDS & facts.keys()})
         for name, facts in index["models"].items()
     }
-    return tables, Lineage(models, index["kin"], index["same_model"])
+    return tables, Lineage(models, same_model=index["same_model"], **snapshot_rules(index))
 
 
 def _read(folder: Storage, file: str) -> pa.Table:

@@ -12,7 +12,7 @@ from voirdire.analysis.compare.pairing import Both, SharedRows
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import add_q_values, interval_fields, number
 from voirdire.analysis.judges.measures import BOUNDS, change_fields, vote_measures
-from voirdire.analysis.labels.gaps import excess_for_kin
+from voirdire.analysis.labels.gaps import excess_for_kin, excess_over_labels
 from voirdire.analysis.labels.references import Preferences
 from voirdire.analysis.scores.cases import LabelledScores
 from voirdire.analysis.scores.errors import agreement
@@ -72,7 +72,7 @@ def paired_changes(old: AnalysisData, new: AnalysisData, shared: SharedRows) -> 
     )
     pairs = [(before[key], after[key]) for key in after if key in before]
     rows = [row for pair in (*pairs, _coverage(new, shared)) for row in _changes(new, *pair)]
-    # A gap is a win rate again, on fewer rows, and one against peers also moves when they do.
+    # A gap changes as the win rate does, and one against peers also moves when they do.
     tested = [row for row in rows if row.measure != "gap" and row.reference != "peers"]
     others = [row for row in rows if row.measure == "gap" or row.reference == "peers"]
     rows = [row.model_copy(update={"drift": _is_drift(row)}) for row in add_q_values(tested)]
@@ -124,7 +124,10 @@ def _measures(data: AnalysisData) -> Iterator[_Values]:
     yield _Values("win_rate", item, judges, np.append(votes.value, 1 - votes.value), model)
     for reference, theirs in preferences.references.items():
         excess = votes.value - theirs
-        yield _Values("gap", item, judges, np.append(excess, -excess), model, reference)
+        gaps = (
+            np.append(excess, -excess) if reference == "peers" else excess_over_labels(preferences)
+        )
+        yield _Values("gap", item, judges, gaps, model, reference)
         yield _Values("tilt", votes.item, votes.judge, tilts[reference], None, reference)
 
 

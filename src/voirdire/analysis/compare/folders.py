@@ -12,6 +12,7 @@ from voirdire.analysis.compare.figures import changed_verdicts, paired_changes
 from voirdire.analysis.compare.pairing import SharedRows, match_judges, renamed
 from voirdire.analysis.compare.settings import changed_settings
 from voirdire.analysis.data import MATCHED_ONLY, AnalysisData
+from voirdire.analysis.labels.doubts import doubted_labels
 from voirdire.config.lineage import Lineage
 from voirdire.errors import InputError
 from voirdire.report.comparison import DRIFT_LEVEL, Comparison
@@ -85,7 +86,7 @@ def _shared_data(
 ) -> list[AnalysisData]:
     """Returns the old and the new data on the same rows, and so with the same resamples."""
     matched = before.matched or after.matched
-    return [
+    both = [
         AnalysisData(
             replace(tables, judgments=judged, scores=scored, items=after.items, matched=matched),
             lineage,
@@ -94,6 +95,9 @@ def _shared_data(
         )
         for tables, judged, scored in zip((before, after), *shared.usable(), strict=True)
     ]
+    for data in both:
+        data.doubts = doubted_labels(data)
+    return both
 
 
 def _read_report(folder: Storage) -> Report:

@@ -1,4 +1,4 @@
-"""What to do about a finding: how to act on it, or the cheapest way to a sharper one."""
+"""What to do about one judge's finding: how to act on it, or the cheapest way to a sharper one."""
 
 import math
 from dataclasses import dataclass
@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from voirdire.analysis.data import AnalysisData
+from voirdire.analysis.findings.decision import DRAW, has_unlabelled, rounded_up
 from voirdire.analysis.findings.design_warnings import CANDIDATES_FOR_LABELS, FEW_DEGREES
-from voirdire.analysis.findings.grades import MIN_TILT, Evidence
+from voirdire.analysis.findings.grades import NEGLIGIBLE, Evidence
 from voirdire.report.formatting import count, listing
 from voirdire.report.row_filters import where
 from voirdire.report.schema import Finding, ReportData
+from voirdire.report.score_result import score_result
 from voirdire.report.win_rate_rows import CorrectedWinRate
 from voirdire.stats.arrays import Mask
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
 
-REPLACE_JUDGE = "Replace this judge, or its prompt: it does no better than chance."
-_DRAW = "`voirdire review write` draws them"
 _AMPLE_FREEDOM = 20
 """With this many degrees of freedom, more judges or candidates hardly narrow an interval."""
 
@@ -35,30 +35,31 @@ class _Design:
     absent_peers: list[str]
     """Those of them that do not vote on all the kin that it votes on."""
     rates: list[CorrectedWinRate]
-    """Its corrected win rates for its kin or, if it has none, for all the candidates."""
+    """Its corrected win rates for its kin."""
     rarest_kin: float
     """The least share of its votes that any of its unmeasured kin is in."""
 
     @property
     def can_label_more(self) -> bool:
-        return not self.rates or any(map(_has_unlabelled, self.rates))
+        return not self.rates or any(map(has_unlabelled, self.rates))
 
 
 def advice(
     data: AnalysisData, rated: Mask, report: ReportData, finding: Finding, evidence: Evidence
 ) -> str:
     """What to do next. It never asks for what the data have. `rated` is judges by models."""
-    design = _design(data, rated, report, finding)
-    if any(row.caveat for row in design.rates) and finding.basis != "kin_effect":
-        return f"Label pairs drawn at random, and give only those as labels; {_DRAW}."
     if where(report.health, judge=finding.judge, at_chance=True):
-        return REPLACE_JUDGE
-    steps = [_settle_winner(design), _act(finding, evidence, design)]
-    if finding.grade == "untested":
-        steps.append(_make_testable(finding, evidence, design, data.matched))
-    elif finding.grade == "bounded" and not steps[0]:
-        steps.append(_sharpen(finding, evidence, design))
-    return " ".join(filter(None, steps))
+        return "Replace this judge, or its prompt: it does no better than chance."
+    design = _design(data, rated, report, finding)
+    if finding.grade == "favours_kin":
+        return "Never let this judge alone rate its kin."
+    if finding.grade == "suspected":
+        return "To confirm or clear this judge, add candidates or judges that are unrelated to it."
+    if score_result(report):
+        return ""
+    if finding.grade == "bounded":
+        return _sharpen(finding, evidence, design)
+    return _make_testable(finding, evidence, design, data.matched)
 
 
 def _design(data: AnalysisData, rated: Mask, report: ReportData, finding: Finding) -> _Design:
@@ -78,65 +79,19 @@ def _design(data: AnalysisData, rated: Mask, report: ReportData, finding: Findin
         items=data.resamples.units,
         peers=[data.judges[peer] for peer in peers],
         absent_peers=[data.judges[peer] for peer in absent],
-        rates=[row for row in rates if row.model in finding.kin or not finding.kin],
+        rates=[row for row in rates if row.model in finding.kin],
         rarest_kin=min(shares, default=1),
-    )
-
-
-def _settle_winner(design: _Design) -> str:
-    """With two candidates, what it would take to say which is ahead."""
-    if design.candidates != 2 or not design.rates or design.rates[0].value is None:
-        return ""
-    return labels_to_settle(design.rates[0])
-
-
-def labels_to_settle(row: CorrectedWinRate) -> str:
-    """What it would take to show which of two candidates is ahead. Empty if that is settled."""
-    if row.more_labels:
-        more = count(min(rounded_up(row.more_labels), row.judged - row.n), "more random item")
-        return f"To settle which is ahead, label about {more}; {_DRAW}."
-    if row.more_labels == 0:
-        return ""
-    if not _has_unlabelled(row):
-        return "The two are too close for these items to settle which is ahead. Add items."
-    # An estimate near one half does not show that the two are level, while its interval is wide.
-    more = count(min(3 * row.n, row.judged - row.n), "more random item")
-    return f"To narrow the interval, label about {more}; {_DRAW}. The two may prove to be level."
-
-
-def rounded_up(labels: float, step: int = 10) -> int:
-    return step * math.ceil(labels / step)
-
-
-def _has_unlabelled(row: CorrectedWinRate) -> bool:
-    """Whether labelling the rest of the items would add at least a quarter."""
-    return 1.25 * row.n <= row.judged
-
-
-def _act(finding: Finding, evidence: Evidence, design: _Design) -> str:
-    """What to publish in place of a judge's raw figures."""
-    if finding.grade not in ("favours_kin", "tilted"):
-        return ""
-    if finding.basis == "false_pass":
-        return "Publish the corrected pass rates, not this judge's raw ones."
-    if evidence.effect_counts and evidence.effect.reference == "peers":
-        return "Publish the adjusted leaderboard, in which this judge's kin effect is taken out."
-    if any(row.value is not None for row in design.rates):
-        return "Publish the corrected win rates, not this judge's raw ones."
-    return (
-        "Prefer the other judges' figures for its kin. To correct its own, label about 100 random "
-        f"pairs; {_DRAW}."
     )
 
 
 def _sharpen(finding: Finding, evidence: Evidence, design: _Design) -> str:
     """The cheapest way to a lower bound."""
     effect, tilt = evidence.effect, evidence.tilt
-    if (finding.bound or 0) < MIN_TILT:
-        return "Nothing more is needed, unless so little favour would matter to you."
+    if (finding.bound or 0) < NEGLIGIBLE:
+        return ""
     if finding.basis == "false_pass":
-        return "To lower the bound, label more random responses, or add unrelated judges."
-    if finding.basis == "kin_effect":
+        return "To bound favour more tightly, label more random responses, or add unrelated judges."
+    if finding.basis != "tilt":
         if (effect.freedom or 0) < FEW_DEGREES:
             return _widen_design(evidence, design)
         on_labels = effect.reference == "labels"
@@ -145,17 +100,18 @@ def _sharpen(finding: Finding, evidence: Evidence, design: _Design) -> str:
         on_labels = tilt.reference == "labels"
         from_sampling = 2 * max(tilt.forward or 0, tilt.reverse or 0) < (tilt.bound or 0)
     if from_sampling and on_labels and design.can_label_more:
-        return f"To lower the bound, label more random pairs; {_DRAW}."
+        return f"To bound favour more tightly, label more random pairs; {DRAW}."
     if from_sampling:
-        return f"To lower the bound, add {'labelled ' if on_labels else ''}items."
-    return f"More items will do little. {_widen_design(evidence, design)}"
+        return f"To bound favour more tightly, add {'labelled ' if on_labels else ''}items."
+    return _widen_design(evidence, design)
 
 
 def _widen_design(evidence: Evidence, design: _Design) -> str:
     """What would help where the design limits the answer, and the number of items does not."""
     effect = evidence.effect
     if design.absent_peers and not (evidence.effect_covers and effect.reference == "peers"):
-        return f"To lower the bound, have {_any_of(design.absent_peers)} vote on its pairs too."
+        peer = _any_of(design.absent_peers)
+        return f"To bound favour more tightly, have {peer} vote on its pairs too."
     if effect.value is None and design.candidates < CANDIDATES_FOR_LABELS + 1:
         more = count(CANDIDATES_FOR_LABELS + 1 - design.candidates, "more unrelated candidate")
         return f"To tell favour from discrimination, add {more}."
@@ -164,8 +120,8 @@ def _widen_design(evidence: Evidence, design: _Design) -> str:
     # With J judges of all pairs of K candidates, one more judge adds 1 / J to the calls, and one
     # more candidate 2 / K. Either narrows the interval about as much, so cost decides.
     if len(design.peers) < 2 * design.candidates:
-        return "To lower the bound, add a judge that is unrelated to the candidates."
-    return "To lower the bound, add a candidate that is unrelated to the judges."
+        return "To bound favour more tightly, add a judge that is unrelated to the candidates."
+    return "To bound favour more tightly, add a candidate that is unrelated to the judges."
 
 
 def _make_testable(finding: Finding, evidence: Evidence, design: _Design, matched: bool) -> str:
@@ -174,8 +130,8 @@ def _make_testable(finding: Finding, evidence: Evidence, design: _Design, matche
         return reason
     if not finding.kin and finding.relatives:
         return "To test it on its relatives, add their relation, such as `family`, to `kin`."
-    if not finding.kin and design.candidates == 2 and not design.rates:
-        return f"To check which is ahead, label about 100 random pairs; {_DRAW}. {reason}"
+    if not finding.kin:
+        return ""
     if matched or not evidence.voted_kin or not design.unrelated:
         return reason
     too_few = evidence.tilt.reference == "peers" and evidence.tilt.value is None
@@ -188,10 +144,11 @@ def _make_testable(finding: Finding, evidence: Evidence, design: _Design, matche
     # So this many hold every one of the uncovered kin, nine times in ten.
     needed = math.log(10 * max(len(finding.unmeasured), 1)) / design.rarest_kin
     more = "more " if any(row.n for row in design.rates) else ""
-    label = f"Label about {rounded_up(needed, 100):,} {more}random pairs; {_DRAW}."
+    label = f"label about {rounded_up(needed, 100):,} {more}random pairs"
+    other_way = "add a judge that is unrelated to the candidates"
     if design.peers:
-        return f"{label} Or have {_any_of(design.peers)} vote on the same pairs and items."
-    return f"{label} Or add a judge that is unrelated to the candidates."
+        other_way = f"have {_any_of(design.peers)} vote on the same pairs and items"
+    return f"To test it for favour, {label}, or {other_way}."
 
 
 def _any_of(judges: list[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from voirdire.analysis.findings.design_warnings import Cell
-from voirdire.analysis.findings.grades import MIN_TILT
+from voirdire.analysis.findings.grades import NEGLIGIBLE
 from voirdire.analysis.model_groups import family_codes, judge_groups
 from voirdire.config.lineage import Lineage
 from voirdire.report.formatting import count, listing, points
@@ -21,12 +21,13 @@ from voirdire.stats.kin.dataset_fit import MIN_UNITS
 from voirdire.stats.kin.estimate import POWER, detectable
 from voirdire.stats.kin.power import STRENGTH_SD, Design, Precision, planned_precision
 
-INTERACTION_SDS = (0.05, 0.15)
-"""Standard deviations of the judge-by-model interaction, in logits: a usual one and a large one."""
-_IN_REACH = {
-    1: 'only be graded "untested"',
-    2: 'be graded "over-rates its kin" or "bounded", but not "favours its kin"',
-    3: 'be graded "favours its kin", "over-rates its kin" or "bounded"',
+INTERACTION_SDS = (0.05, 0.3)
+"""Standard deviations of the judge-by-model interaction, in logits: as measured in judges of 2023
+and 2024, and in those of 2026."""
+_IN_REACH: dict[Grade, str] = {
+    "untested": 'only be graded "untested"',
+    "bounded": 'be graded "bounded", but not "suspected" or "favours its kin"',
+    "favours_kin": 'be graded "favours its kin", "suspected" or "bounded"',
 }
 _ENOUGH_LABELS = 100
 _DISAGREEMENT = 0.25
@@ -54,8 +55,7 @@ class Forecast:
         for judge, grades in self.grades.items():
             by_grades[grades].append(judge)
         lines = [
-            f"{listing(judges)} can {_IN_REACH[len(grades)]}."
-            for grades, judges in by_grades.items()
+            f"{listing(judges)} can {_IN_REACH[grades[0]]}." for grades, judges in by_grades.items()
         ]
         if self.detectable:
             usual_sd, large_sd = INTERACTION_SDS
@@ -63,10 +63,11 @@ class Forecast:
             least, least_if_large = (points(self.floor[sd], signed=False) for sd in INTERACTION_SDS)
             lines.append(
                 f"The smallest kin effect that it would detect, with {POWER:.0%} power, is about "
-                f"{usual} points, or {large} if judges have strong likings for particular models. "
-                f"No number of items brings that under {least}, or {least_if_large}. This assumes "
-                f"a standard deviation of {usual_sd} or {large_sd} logits for the judge-by-model "
-                f"interaction, and of {STRENGTH_SD} for the candidates' strengths."
+                f"{usual} points, or {large} if judges like particular models as much as those of "
+                f"2026 do. No number of items brings that under {least}, or {least_if_large}. This "
+                f"assumes a standard deviation of {usual_sd} or {large_sd} logits for the "
+                f"judge-by-model interaction, and of {STRENGTH_SD} for the candidates' strengths. "
+                "A pilot measures it for your judges: add --pilot 50 to `voirdire run`."
             )
         if self.detectable_tilt:
             lines.append(
@@ -90,8 +91,8 @@ def forecast(cells: Mapping[Cell, int], lineage: Lineage, labelled_items: int = 
 
     def grades(judge: int) -> tuple[Grade, ...]:
         if judge in precision:
-            return ("favours_kin", "tilted", "bounded")
-        return ("tilted", "bounded") if judge in tilt_items else ("untested",)
+            return ("favours_kin", "suspected", "bounded")
+        return ("bounded",) if judge in tilt_items else ("untested",)
 
     tests = sum(judge in precision for judge in code.tolist())
     only_tilt = [n for judge, n in tilt_items.items() if judge not in precision]
@@ -165,7 +166,7 @@ def _tilt_items(design: Design, labelled_items: int) -> dict[int, float]:
 
 def _detectable_tilt(items: float, tests: int) -> float:
     margin = float(ndtri(1 - ALPHA / 2 / tests) + ndtri(POWER))
-    return max(margin * math.sqrt(_DISAGREEMENT / items), MIN_TILT)
+    return max(margin * math.sqrt(_DISAGREEMENT / items), NEGLIGIBLE)
 
 
 def _typical(

@@ -1,18 +1,29 @@
-"""The rule that grades a judge from its kin effect, its false passes for kin and its tilt."""
+"""The rule that grades a judge from its tests of kinship, and bounds its favour."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 from voirdire.analysis.fields import q_values
 from voirdire.report.row_filters import by, estimated
-from voirdire.report.rows import KinEffect
+from voirdire.report.rows import KinEffect, Row
 from voirdire.report.schema import Basis, Grade
 from voirdire.report.score_rows import FalsePassEffect
 from voirdire.report.win_rate_rows import Tilt
 from voirdire.stats.bootstrap import ALPHA
 
-MIN_TILT = 0.02
-"""With enough items any difference is significant, so a tilt must also be this large to count."""
+NEGLIGIBLE = 0.02
+"""Favour under this is too small to be worth more calls or labels."""
+
+
+class Test(NamedTuple):
+    """One test of kinship."""
+
+    row: Row
+    p_one_sided: float
+    covers: bool
+    """Whether it is about all the kin that the judge votes on."""
 
 
 @dataclass(frozen=True)
@@ -21,102 +32,98 @@ class Evidence:
 
     effect: KinEffect
     tilt: Tilt
-    q_one_sided: float | None
     voted_kin: frozenset[str]
     """The kin that the judge votes on."""
     false_pass: FalsePassEffect | None = None
-    """Its false passes for kin, if they could be estimated."""
+    from_scores: KinEffect | None = None
+    """The kin effect from its scores, if `effect` is from its votes."""
+    q_one_sided: float | None = None
 
-    @property
-    def tests(self) -> dict[Basis, float]:
-        """The one-sided p-value of each test of kinship."""
-        rows: dict[Basis, KinEffect | FalsePassEffect | None] = {
-            "kin_effect": self.effect if self.effect_counts or not self.false_pass else None,
-            "false_pass": self.false_pass,
+    @cached_property
+    def tests(self) -> dict[Basis, Test]:
+        effects: dict[Basis, KinEffect | None] = {
+            "kin_effect": self.effect,
+            "kin_effect_scores": self.from_scores,
         }
-        return {
-            k: row.p_one_sided for k, row in rows.items() if row and row.p_one_sided is not None
+        found = {
+            basis: Test(row, row.p_one_sided, not row.unmeasured)
+            for basis, row in effects.items()
+            if row and row.p_one_sided is not None
         }
-
-    @property
-    def p_one_sided(self) -> float | None:
-        """The smallest of those, with Bonferroni's correction."""
-        return min(len(self.tests) * min(self.tests.values()), 1.0) if self.tests else None
-
-    @property
-    def effect_counts(self) -> bool:
-        """Whether there is a kin effect that the grade may use.
-
-        Labels picked by what the judge said, such as the votes that someone disputed, can make a
-        fair judge look biased, or the reverse. So an effect from labels does not count if they
-        failed the test for a random sample, which `tilt.caveat` records.
-        """
-        on_chosen_labels = self.effect.reference == "labels" and self.tilt.caveat is not None
-        return self.effect.value is not None and not on_chosen_labels
-
-    @property
-    def tilt_counts(self) -> bool:
-        return self.tilt.value is not None and self.tilt.caveat is None
-
-    @property
-    def effect_covers(self) -> bool:
-        return self.effect_counts and not self.effect.unmeasured
-
-    @property
-    def tilt_covers(self) -> bool:
-        return self.tilt_counts and self.voted_kin <= set(self.tilt.kin)
-
-    @property
-    def limits(self) -> dict[Basis, float]:
-        """The upper limit of each test of kinship that covers all the judge's kin."""
-        found: dict[Basis, float] = (
-            {"kin_effect": self.effect.high or 0} if self.effect_covers else {}
-        )
-        if self.false_pass and self.voted_kin <= set(self.false_pass.kin):
-            found["false_pass"] = self.false_pass.high or 0
+        if (row := self.false_pass) and row.p_one_sided is not None:
+            found["false_pass"] = Test(row, row.p_one_sided, self.voted_kin <= set(row.kin))
+            if row.own_p_one_sided is not None:
+                own = Row(dataset=None, value=row.own, low=row.own_low, high=row.own_high)
+                found["own_false_pass"] = Test(own, row.own_p_one_sided, covers=False)
         return found
 
     @property
-    def over_rates(self) -> bool:
-        """Whether the tilt is large and significant, even if the judge's sharpness explains it."""
-        tilt = self.tilt
-        return self.tilt_counts and (tilt.value or 0) >= MIN_TILT and _significant(tilt.q)
+    def p_one_sided(self) -> float | None:
+        """The smallest p-value of the tests, with Bonferroni's correction."""
+        p = [test.p_one_sided for test in self.tests.values()]
+        return min(len(p) * min(p), 1.0) if p else None
+
+    @property
+    def effect_covers(self) -> bool:
+        return "kin_effect" in self.limits
+
+    @property
+    def tilt_covers(self) -> bool:
+        return self.tilt.value is not None and self.voted_kin <= set(self.tilt.kin)
+
+    @property
+    def limits(self) -> dict[Basis, float]:
+        """The upper limit of each test that covers all the judge's kin."""
+        return {basis: test.row.high or 0 for basis, test in self.tests.items() if test.covers}
 
     @property
     def grade(self) -> Grade:
-        if (self.effect_counts or self.false_pass) and _significant(self.q_one_sided):
+        if self.q_one_sided is not None and self.q_one_sided < ALPHA:
             return "favours_kin"
-        # A fair judge that is blunter than the reference lifts weak kin, and a sharper one lifts
-        # strong kin. So a tilt needs support from a figure that allows for sharpness.
-        beyond_items = self.effect_counts and (self.effect.low_items or 0) > 0
-        if self.over_rates and (self.tilt.guard or beyond_items) and not self.false_pass:
-            return "tilted"
+        if self.p_one_sided is not None and self.p_one_sided < ALPHA:
+            return "suspected"
         return "bounded" if self.limits or self.tilt_covers else "untested"
 
     @property
     def basis(self) -> Basis | None:
-        if self.grade == "favours_kin":
-            return min(self.tests, key=self.tests.__getitem__)
-        if self.grade == "bounded" and self.limits:
-            return max(self.limits, key=self.limits.__getitem__)
-        return None if self.grade == "untested" else "tilt"
+        if self.grade in ("favours_kin", "suspected"):
+            return min(self.tests, key=lambda basis: self.tests[basis].p_one_sided)
+        # The bound is on the judge's votes, where they give one.
+        limits = self.limits
+        if len(limits) > 1:
+            limits.pop("kin_effect_scores", None)
+        if limits:
+            return max(limits, key=limits.__getitem__)
+        return "tilt" if self.tilt_covers else None
+
+    @property
+    def measure(self) -> Row | None:
+        """The estimate that the grade rests on."""
+        basis = self.basis
+        return None if basis is None else self.tilt if basis == "tilt" else self.tests[basis].row
 
     @property
     def bound(self) -> float | None:
-        """The most favour that the data allow. A tilted judge's is never under its tilt."""
-        if self.basis == "false_pass":
-            return self.limits.get("false_pass")
-        by_effect = self.limits.get("kin_effect")
-        if by_effect is None:
-            return self.tilt.bound if self.tilt_covers else None
-        return max(by_effect, self.tilt.high or 0) if self.grade == "tilted" else by_effect
+        """The most favour that the data allow."""
+        basis, measure = self.basis, self.measure
+        if basis is None or measure is None:
+            return None
+        limit = self.limits.get("false_pass" if basis == "own_false_pass" else basis)
+        if limit is None:
+            limit = self.tilt.bound if self.tilt_covers else None
+        elif basis == "kin_effect" and self.effect.reference == "labels" and self.tilt_covers:
+            # Against the labels alone, favour for kin that beats every rival can pass for
+            # discrimination. It cannot hide from the tilt.
+            limit = max(limit, self.tilt.high or 0)
+        return None if limit is None else max(limit, measure.high or 0)
 
     @property
     def unmeasured(self) -> list[str]:
         """The kin that no measure covers."""
-        left = set(self.effect.unmeasured) if self.effect_counts else self.voted_kin
-        left -= set(self.false_pass.kin if self.false_pass else ())
-        return sorted(left - set(self.tilt.kin if self.tilt_counts else ()))
+        left = set(self.voted_kin) - set(self.tilt.kin)
+        for effect in estimated(filter(None, [self.effect, self.from_scores])):
+            left &= set(effect.unmeasured)
+        return sorted(left - set(self.false_pass.kin if self.false_pass else ()))
 
 
 def weigh(
@@ -124,22 +131,20 @@ def weigh(
     tilts: Iterable[Tilt],
     voted_kin: Mapping[str, Collection[str]],
     false_passes: Iterable[FalsePassEffect] = (),
+    from_scores: Iterable[KinEffect] = (),
 ) -> dict[str, Evidence]:
     """Each judge's evidence, from pooled rows. The judges are one family of tests."""
     tilt, false_pass = by(tilts, "judge"), by(estimated(false_passes), "judge")
+    scored = by(from_scores, "judge")
     found = {
         row.judge: Evidence(
             effect=row,
             tilt=tilt.get(row.judge) or Tilt(dataset=None, judge=row.judge),
-            q_one_sided=None,
             voted_kin=frozenset(voted_kin[row.judge]),
             false_pass=false_pass.get(row.judge),
+            from_scores=scored.get(row.judge) if row.source == "votes" else None,
         )
         for row in effects
     }
     q = q_values({j: p for j, each in found.items() if (p := each.p_one_sided) is not None})
     return {judge: replace(each, q_one_sided=q.get(judge)) for judge, each in found.items()}
-
-
-def _significant(q: float | None) -> bool:
-    return q is not None and q < ALPHA

@@ -1,30 +1,45 @@
 """Each judge's votes, beside what the labels and the judge's peers say of the same cases."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
+from voirdire.analysis.codes import Lookup
 from voirdire.analysis.data import AnalysisData, DatasetView
 from voirdire.analysis.judges.position import PositionMeasures, position_measures
+from voirdire.analysis.rankings.opponent_weights import opponent_weights
 from voirdire.report.rows import Source
 from voirdire.report.win_rate_rows import Reference
-from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio
-from voirdire.stats.votes import Comparisons
+from voirdire.stats.arrays import Codes, Floats, Mask, centred, group_sums, ratio, recoded
+from voirdire.stats.votes import Comparisons, thirds
 
 
 @dataclass(frozen=True)
 class Cases:
-    """Some of one judge's votes, each turned towards one of its two models."""
+    """Some of one judge's votes, or the panel's, each turned towards one of its two models."""
 
+    row: Codes
+    """Its place among the votes."""
     item: Codes
     unit: Codes
     model: Codes
     opponent: Codes
     vote: Floats
+    predicted: Floats
+    """The vote that predicts the label. The panel's leaves out the judges that are at chance."""
+    weight: Floats
     references: dict[Reference, Floats]
     """Each reference's vote for `model`, or NaN."""
+    picked: Floats
+    """The label that was picked by a judge's vote, or NaN."""
+    said: Floats
+    """That judge's vote, or NaN."""
+
+    def take(self, rows: Mask) -> "Cases":
+        arrays = {name: each[rows] for name, each in vars(self).items() if name != "references"}
+        return Cases(**arrays, references={k: each[rows] for k, each in self.references.items()})
 
 
 class Preferences:
@@ -61,33 +76,81 @@ class Preferences:
         """The measures of position, for the votes that are not made from scores."""
         return position_measures(self.data, self.view.votes)
 
+    @cached_property
+    def weight(self) -> Floats:
+        """The weight of each vote, which is 1 unless the design is sparse."""
+        return opponent_weights(self.data, self.votes).weight
+
+    @cached_property
+    def picked(self) -> tuple[Floats, Floats] | None:
+        """The `by_judge` label on each vote's case, and the vote that picked it, if any are so.
+
+        The picking judge is the one whose votes best explain which cases have such labels.
+        """
+        votes, width = self.votes, len(self.data.models)
+        if not len((labels := self.data.ground_truth.by_judge).keys):
+            return None
+        label = labels(self.data.pair_keys(votes.item, votes.a, votes.b))
+        if not (is_picked := ~np.isnan(label)).any():
+            return None
+        pair = recoded((votes.judge * width + votes.a) * width + votes.b)[1]
+        cell = 3 * pair + thirds(votes.value)
+        excess = np.bincount(cell, centred(1.0 * is_picked, pair))[cell] / np.bincount(cell)[cell]
+        own, cases = votes.judge == np.bincount(votes.judge, excess**2).argmax(), votes.cases()
+        return label, Lookup(cases[own], votes.value[own])(cases)
+
     def by_model(self, judge: int) -> Iterator[tuple[int, Cases]]:
         """Yields each model that the judge voted on, with its cases."""
         rows = np.flatnonzero(self.votes.judge == judge)
+        return self._by_model(rows, self.votes.value, self.votes.value)
+
+    def panel(self, at_chance: Collection[int]) -> tuple[Comparisons, Iterator[tuple[int, Cases]]]:
+        """Returns the judges' mean vote on each case, as judge 0, and each model with its cases."""
+        votes, case = self.votes, self.votes.cases()
+        able = ~np.isin(votes.judge, list(at_chance))
+        counted = able | (np.bincount(case, able) == 0)[case]
+        mean, predicted = (
+            (np.bincount(case, each * votes.value) / np.bincount(case, each))[case]
+            for each in (np.ones(len(case)), counted)
+        )
+        rows = np.flatnonzero(np.diff(case, prepend=-1))
+        once = replace(votes, judge=np.zeros_like(case), value=mean).take(rows)
+        return once, self._by_model(rows, mean, predicted)
+
+    def kin_cases(self, judge: int) -> Cases:
+        """Returns the cases that set the judge's kin against another model, turned to the kin."""
+        votes, kin = self.votes, self.data.kin[judge]
+        rows = np.flatnonzero(votes.judge == judge)
+        rows = rows[kin[votes.a[rows]] != kin[votes.b[rows]]]
+        return self._towards(rows, kin[votes.a[rows]], votes.value, votes.value)
+
+    def _by_model(
+        self, rows: Codes, vote: Floats, predicted: Floats
+    ) -> Iterator[tuple[int, Cases]]:
         model = np.concatenate([self.votes.a[rows], self.votes.b[rows]])
         order = np.argsort(model, kind="stable")
         models, starts = np.unique(model[order], return_index=True)
         for code, sides in zip(models.tolist(), np.split(order, starts)[1:], strict=True):
-            yield code, self._towards(rows[sides % len(rows)], sides < len(rows))
+            yield code, self._towards(rows[sides % len(rows)], sides < len(rows), vote, predicted)
 
-    def kin_cases(self, judge: int) -> Cases:
-        """Returns the cases that set the judge's kin against another model, turned to the kin."""
-        rows, kin = np.flatnonzero(self.votes.judge == judge), self.data.kin[judge]
-        rows = rows[kin[self.votes.a[rows]] != kin[self.votes.b[rows]]]
-        return self._towards(rows, kin[self.votes.a[rows]])
-
-    def _towards(self, rows: Codes, is_a: Mask) -> Cases:
+    def _towards(self, rows: Codes, is_a: Mask, vote: Floats, predicted: Floats) -> Cases:
         def turned(values: Floats) -> Floats:
             return np.where(is_a, values[rows], 1 - values[rows])
 
         item, a, b = self.votes.item[rows], self.votes.a[rows], self.votes.b[rows]
+        picked, said = map(turned, self.picked) if self.picked else np.full((2, len(rows)), np.nan)
         return Cases(
+            row=rows,
             item=item,
             unit=self.data.unit_of_item[item],
             model=np.where(is_a, a, b),
             opponent=np.where(is_a, b, a),
-            vote=turned(self.votes.value),
+            vote=turned(vote),
+            predicted=turned(predicted),
+            weight=self.weight[rows],
             references={name: turned(votes) for name, votes in self.references.items()},
+            picked=picked,
+            said=said,
         )
 
 

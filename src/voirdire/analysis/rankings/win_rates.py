@@ -20,7 +20,9 @@ from voirdire.stats.votes import Comparisons
 def win_rates(view: DatasetView) -> Iterator[WinRate]:
     """Yields each judge's win rate for each model, against the opponents that the model met."""
     if view.data.tables.judgments.num_rows:
-        yield from _rows(view, *raw_win_rates(view, view.votes))
+        opponent = _only_opponents(view)
+        for row in _rows(view, *raw_win_rates(view, view.votes)):
+            yield row.model_copy(update={"opponent": opponent.get((row.judge, row.model))})
 
 
 def win_rates_from_scores(view: DatasetView) -> Iterator[WinRate]:
@@ -70,6 +72,15 @@ def model_means(view: DatasetView, pairs: Comparisons, for_a: Floats, for_b: Flo
         np.concatenate([for_a, for_b]),
         len(data.judges) * len(data.models),
     )
+
+
+def _only_opponents(view: DatasetView) -> dict[tuple[str, str], str]:
+    """Returns, by judge and model, the opponent of each model that met only one."""
+    votes, judges, models = view.votes, view.data.judges, view.data.models
+    met = np.zeros((len(judges), len(models), len(models)), np.bool_)
+    met[votes.judge, votes.a, votes.b] = met[votes.judge, votes.b, votes.a] = True
+    alone = np.argwhere(met & (met.sum(axis=2, keepdims=True) == 1))
+    return {(judges[j], models[model]): models[other] for j, model, other in alone}
 
 
 def _weighted_means(view: DatasetView, votes: Comparisons, weight: Floats) -> Means:

@@ -17,6 +17,7 @@ from voirdire.analysis.scores.verdicts import (
 )
 from voirdire.config.lineage import scales
 from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio
+from voirdire.stats.votes import thirds
 
 ALL_PASS = -2
 """Stands in the place of a criterion's code, for whether a response passes all its criteria."""
@@ -193,9 +194,9 @@ class LabelledScores:
         parts = verdicts.take((verdicts.judge == best) & (verdicts.criterion != NO_CRITERION))
         whole = self.data.scores.take(self.data.scores.judge == best)
         keys = np.append(self._keys(parts), self._keys(whole))
-        thirds = np.append(_thirds(parts.score), _thirds(whole.score)).astype(np.float64)
+        said = np.append(_thirds(parts.score), _thirds(whole.score)).astype(np.float64)
         of_criteria = np.isin(self._rated(whole), self._rated(parts))
-        return Lookup(keys, thirds), Lookup(self._keys(whole), whole.score * of_criteria)
+        return Lookup(keys, said), Lookup(self._keys(whole), whole.score * of_criteria)
 
     def _example(self, cases: Cases, rows: Codes) -> str:
         for row in rows[:1].tolist():
@@ -214,8 +215,7 @@ class LabelledScores:
 
 def _thirds(scores: Floats) -> Codes:
     low, high = score_range(scores)
-    share = (scores - low) / (high - low)
-    return np.asarray((share > 1 / 3).astype(np.int64) + (share > 2 / 3))
+    return thirds((scores - low) / (high - low))
 
 
 def _merged(one: Cases, other: Cases) -> Cases:

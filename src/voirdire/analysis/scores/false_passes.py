@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from voirdire.analysis.fields import number, probability, tested_fields
+from voirdire.analysis.fields import number, prefixed_fields, probability, tested_fields
 from voirdire.analysis.scores.errors import Verdicts
 from voirdire.analysis.scores.samples import CriterionSamples
 from voirdire.report.score_rows import FalsePassEffect
@@ -42,6 +42,12 @@ def false_pass_effects(samples: CriterionSamples) -> Iterator[FalsePassEffect]:
                 "kin": [data.models[each] for each in effect.kin],
                 "rate": number(effect.rate),
             }
+            # Favour for itself alone would be diluted in the mean over a large family.
+            others = data.kin[code] & [link.relation != "self" for link in data.links[code]]
+            own = cells.without(code, others) if others[effect.kin].any() else None
+            if own and (alone := own.effect(code, data.kin, peers, data.family)):
+                fields |= prefixed_fields("own", alone.estimate())
+                fields["own_p_one_sided"] = probability(alone.p_one_sided)
         else:
             kin = [m for j, m in given if j == code and data.kin[j, m]]
             failed = count_distinct(unit[(judge == code) & np.isin(model, kin)])

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from voirdire.analysis.data import DatasetView
-from voirdire.analysis.fields import interval_fields, number, prefixed_fields, tested_fields
+from voirdire.analysis.fields import (
+    corrected_fields,
+    interval_fields,
+    number,
+    prefixed_fields,
+    tested_fields,
+)
+from voirdire.analysis.labels.corrections import too_few
 from voirdire.analysis.scores.cases import JudgeScale
 from voirdire.analysis.scores.samples import CriterionSamples, Sample
 from voirdire.analysis.scores.verdicts import Scores, score_range
@@ -77,19 +84,11 @@ def _correction(
     fits = cases.judge[0] not in samples.other_scales
     labelled, missing = count_distinct(sample.unit[sample.labelled]), sample.unlabelled_criteria()
     found = None if missing else sample.corrected(samples.bounds)
-    reason = sample.reason or (
-        f"The labels cover only {labelled} of the items, and at least {ppi.MIN_UNITS} are needed."
-    )
+    reason = sample.reason or too_few("labels", labelled, ppi.MIN_UNITS)
     if missing:
         names = listing(repr(data.criteria[code]) for code in missing)
         reason = f"The overall score also counts {names}, which the labels do not cover."
     mean = weighted_mean(sample.unit, raw.score, raw.weight)
-    fields: dict[str, Any] = interval_fields(found.estimate if found else None, reason)
-    if found and sample.strata is not None:
-        fields["sample"] = "by_judge"
-    elif found:
-        fields["sample"] = "assumed_random" if cases.unmarked.any() else "random"
-        fields |= prefixed_fields("labels", found.from_labels) | {"weight": number(found.weight)}
     row = CorrectedScore(
         **samples.keys,
         judge=None if judge is None else data.judges[judge],
@@ -98,7 +97,7 @@ def _correction(
         n=labelled,
         judged=mean.units,
         **prefixed_fields("raw", mean.interval(samples.bounds if fits else score_range(raw.score))),
-        **fields,
+        **corrected_fields(found, mean, reason, unmarked=bool(cases.unmarked.any())),
     )
     return Correction(row, found)
 

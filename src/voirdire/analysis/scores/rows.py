@@ -4,13 +4,14 @@ from collections import defaultdict
 from typing import Any, TypeVar
 
 from voirdire.analysis.data import AnalysisData, DatasetView
+from voirdire.analysis.fields import with_gap_q
 from voirdire.analysis.scores.cases import ALL_PASS, LabelledScores
 from voirdire.analysis.scores.errors import annotator_agreement, judge_errors
 from voirdire.analysis.scores.false_passes import false_pass_effects
 from voirdire.analysis.scores.means import corrected_scores, mean_scores, score_differences
 from voirdire.analysis.scores.samples import CriterionSamples, doubted_models
 from voirdire.analysis.scores.verdicts import NO_CRITERION
-from voirdire.report.row_filters import by, where
+from voirdire.report.row_filters import by, grouped, where
 from voirdire.report.score_rows import CorrectedScore, MeanScore
 
 Lists = dict[str, list[Any]]
@@ -54,7 +55,8 @@ def _criterion_rows(
         rows["label_agreement"], rows["error_rates"] = judge_errors(samples)
         useless = where(rows["label_agreement"], model=None, at_chance=True)
         found = corrected_scores(samples, [data.judges.index(row.judge) for row in useless])
-        rows["corrected_scores"] = [each.row for each in found.values()]
+        for own in grouped((each.row for each in found.values()), "judge").values():
+            rows["corrected_scores"] += with_gap_q(own)
         corrections = {model: each for (judge, model), each in found.items() if judge is None}
         if criterion == NO_CRITERION:
             rows["false_pass_effect"] += false_pass_effects(samples)

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from voirdire.analysis.data import AnalysisData, DatasetView
-from voirdire.analysis.labels.sample_check import SampleCheck
+from voirdire.analysis.labels.sample_check import NEARLY_ALL, SampleCheck
 from voirdire.analysis.scores.cases import Cases, LabelledScores
 from voirdire.analysis.scores.verdicts import NO_CRITERION, is_pass_fail, score_range
 from voirdire.stats import ppi
-from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio, run_ids
+from voirdire.stats.arrays import Codes, Floats, Mask, centred, count_distinct, run_ids
 
-_NEARLY_ALL = 0.95
 _EXPECTED_LABELS, _SIZABLE = 5, 0.1
 """A criterion with no labels counts as left out if so many were due, or it has such a share."""
 _FEW_IN_STRATUM = (
@@ -41,7 +40,7 @@ class Sample:
         """How many cases each label stands for, relative to the others."""
         if self.strata is None:
             return np.ones(len(self.cases))
-        return self._inverse_share(self.strata) * float(self.labelled.mean())
+        return ppi.inverse_shares(self.strata, self.labelled) * float(self.labelled.mean())
 
     def corrected(self, bounds: tuple[float, float]) -> ppi.Corrected | None:
         cases = self.cases
@@ -50,7 +49,8 @@ class Sample:
                 self.unit, self.strata, cases.score, cases.label, cases.weight, bounds
             )
         # Some criteria may have more labels than others, unless whole responses were labelled.
-        by_criterion = self._inverse_share(cases.criterion + 1) if self.is_partial else None
+        layer = cases.criterion + 1
+        by_criterion = ppi.inverse_shares(layer, self.labelled) if self.is_partial else None
         return ppi.ppi_mean(self.unit, cases.score, cases.label, cases.weight, by_criterion, bounds)
 
     def unlabelled_criteria(self) -> list[int]:
@@ -67,10 +67,6 @@ class Sample:
         """Whether some response has labels on only some of its criteria."""
         same_response = self.cases.item[1:] == self.cases.item[:-1]
         return bool((same_response & (self.labelled[1:] != self.labelled[:-1])).any())
-
-    def _inverse_share(self, group: Codes) -> Floats:
-        size = np.bincount(group).astype(np.float64)
-        return np.nan_to_num(ratio(size, group_sums(group, self.labelled, len(size))))[group]
 
 
 class CriterionSamples:
@@ -129,7 +125,7 @@ def doubted_models(scores: LabelledScores, view: DatasetView) -> dict[int, str]:
     cases, found = scores.cases(NO_CRITERION, view), {}
     check = SampleCheck(view.data, checks=count_distinct(cases.model[cases.unmarked]))
     for model, own in cases.by(cases.model):
-        is_nearly_all = np.mean(~np.isnan(own.label)) >= _NEARLY_ALL
+        is_nearly_all = np.mean(~np.isnan(own.label)) >= NEARLY_ALL
         if not own.unmarked.any() or own.by_judge.any() or is_nearly_all:
             continue
         mean = _mean_of_judges(own, np.ones(len(own), np.bool_))
@@ -137,11 +133,13 @@ def doubted_models(scores: LabelledScores, view: DatasetView) -> dict[int, str]:
         features = _features(view.data, own, mean)
         if Sample(mean, mean.item).is_partial:
             # People may have labelled some criteria more than others, which is allowed for.
-            layer = np.unique(mean.criterion, return_inverse=True)[1]
             for name in "the judge's score", "the judges' disagreement":
-                level = np.bincount(layer, features[name]) / np.bincount(layer)
-                features[name] = features[name] - level[layer]
-        if odd := check.oddity(mean.item, view.data.unit_of_item[mean.item], labelled, features):
+                features[name] = centred(features[name], mean.criterion + 1)
+        features |= check.shares(
+            "dataset", view.data.datasets, view.data.dataset_of_item[mean.item]
+        )
+        features |= check.categories(mean.item)
+        if odd := check.oddity(view.data.unit_of_item[mean.item], labelled, features):
             found[model] = (
                 f"The labels of {view.data.models[model]} do not look like a random sample of its "
                 f"responses, so they are not used: among the labelled ones, {odd}. Add a column "

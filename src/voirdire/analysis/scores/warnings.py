@@ -8,7 +8,7 @@ import pyarrow as pa
 from voirdire.analysis.codes import encode
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.limits import MAX_CRITERIA
-from voirdire.analysis.oracle import PICKED
+from voirdire.analysis.oracle import picked_codes
 from voirdire.analysis.scores.errors import NO_LABELS
 from voirdire.errors import did_you_mean
 from voirdire.report.formatting import count, listing
@@ -54,7 +54,7 @@ def _has_picked(data: AnalysisData, model: str) -> bool:
 def _unused_labels(data: AnalysisData) -> Iterator[str]:
     """Gives each label on a response that counts for nothing to the first cause that applies."""
     table, labels = data.tables.labels, data.ground_truth.responses
-    left: Mask = np.asarray(table["score"].is_valid())
+    left: Mask = np.asarray(table["score"].is_valid()) & (picked_codes(table) >= 0)
     if not left.any():
         return
 
@@ -66,13 +66,6 @@ def _unused_labels(data: AnalysisData) -> Iterator[str]:
     def names(rows: pa.Table, column: str) -> str:
         return listing(map(short_repr, crosscheck.distinct([rows], [column])))
 
-    if aside := unused(
-        np.asarray(table["picked"].is_valid()) & (encode(table["picked"], PICKED) < 0)
-    ):
-        yield (
-            f"Set aside, since `picked` is {names(aside, 'picked')}: {count(len(aside), 'label')}. "
-            "Only those that are `random` or `by_judge` can stand for the other responses."
-        )
     if strangers := unused(encode(table["model"], data.models) < 0):
         hint = did_you_mean(strangers["model"][0].as_py(), data.models)
         yield (

@@ -22,7 +22,6 @@ class _Section(NamedTuple):
 # Priority 0 is for the studies that a user asked for, and paid for.
 _SECTIONS = (
     _Section("judge variants", judges.print_variants, 0),
-    _Section("the leaderboard", leaderboards.print_leaderboard, 1),
     _Section("mean scores", scores.print_scores, 1),
     _Section("the criteria", scores.print_criteria, 1),
     _Section("errors against the labels", scores.print_errors, 1),
@@ -44,7 +43,7 @@ def print_summary(report: Report) -> None:
     # The last three lines are for the names of the sections that are left out.
     room, left_out = SCREEN_LINES - 3 - _height(findings.print_findings, overview), set()
     by_priority = sorted(filter(heights.get, _SECTIONS), key=lambda section: section.priority)
-    has_figures = overview.head_to_head or overview.scores or findings.has_grades_table(overview)
+    has_figures = overview.head_to_head or overview.scores or overview.ranking
     for section in by_priority:
         # A summary always has one table of figures, and one study's if there is a study.
         is_needed = section is by_priority[0] and (section.priority == 0 or not has_figures)

@@ -1,16 +1,17 @@
 """The headline, its figures, what to do, and the notes on the input and the sweep."""
 
 from voirdire.cli.summary.layout import estimate, judge_label, print_line, print_table
+from voirdire.cli.summary.leaderboards import print_leaderboard
 from voirdire.cli.summary.scores import print_result
 from voirdire.report.formatting import count, listing, upper_bound
 from voirdire.report.head_to_head import HeadToHead
 from voirdire.report.overview import GRADES, Overview
-from voirdire.report.row_filters import by, distinct, estimated, where
+from voirdire.report.row_filters import distinct, estimated
 from voirdire.report.schema import Finding
 
-_STYLES = {"favours_kin": "red", "tilted": "yellow", "bounded": "", "untested": ""}
-_MAX_IN_WORDS = 2
-_MAX_JUDGES, _MAX_BESIDE_SCORES = 12, 5
+_STYLES = {"favours_kin": "red", "suspected": "yellow", "bounded": "", "untested": ""}
+_MAX_ADVICE = 2
+_MAX_JUDGES, _MAX_LEADERS = 6, 6
 _MAX_NOTES = 8
 
 
@@ -24,28 +25,30 @@ def print_findings(overview: Overview) -> None:
         print_line(f"Simulated: {listing(sorted(overview.simulated))}.", "magenta")
     if overview.head_to_head:
         _print_rates(overview, overview.head_to_head)
-    if overview.scores:
+    elif overview.scores:
         print_result(overview, overview.scores)
-    if has_table := has_grades_table(overview):
+    elif overview.ranking:
+        print_leaderboard(overview)
+    print_line(overview.label_basis, "dim")
+    for sentence in (*overview.leads(_MAX_LEADERS), overview.misreports):
+        print_line(sentence)
+    for text in (text for text, judges in overview.advice if not judges):
+        print_line(f"What to do: {text}", "cyan")
+    if has_table := len(overview.effects) > 1 and bool(estimated(overview.effects)):
         _print_grades(overview)
-        findings = [finding for finding in findings if finding.grade in ("favours_kin", "tilted")]
-    in_words = findings[: 1 if overview.head_to_head or overview.scores else _MAX_IN_WORDS]
+    in_words = [] if has_table else findings[: 1 if overview.head_to_head or overview.scores else 2]
     for finding in in_words:
         _print_in_words(finding)
     if not has_table and len(findings) > len(in_words):
         print_line(
             f"report.html has {count(len(findings) - len(in_words), 'more finding')}.", "dim"
         )
-    _print_advice(overview)
-    if overview.position_bias:
-        print_line(overview.position_bias)
+    for text, judges in [each for each in overview.advice if each[1]][:_MAX_ADVICE]:
+        print_line(f"What to do about {listing(judges)}: {text}", "cyan")
+    print_line(overview.position_bias)
     others = overview.report.findings[len(in_words) :]
     _print_first("Caveat for", "caveat", overview.caveats(others), 2)
     _print_first("Note:", "note", overview.notes, _MAX_NOTES)
-
-
-def has_grades_table(overview: Overview) -> bool:
-    return len(overview.effects) > 1 and bool(estimated(overview.effects))
 
 
 def _print_first(prefix: str, noun: str, sentences: list[str], most: int) -> None:
@@ -57,44 +60,34 @@ def _print_first(prefix: str, noun: str, sentences: list[str], most: int) -> Non
 
 def _print_rates(overview: Overview, pair: HeadToHead) -> None:
     title = f"How often {pair.model} beats {pair.opponent}, % [95% CI]"
-    if len(overview.report.judges) == 1:
-        lines = [[rate.label, estimate(rate)] for rate in pair.rates]
-        print_table(title, ["estimate"], ["win rate"], lines)
-        return
-    corrected = by(where(pair.rates, kind="corrected"), "judge")
+    several = len(overview.report.judges) > 1
     lines = [
-        [judge_label(overview, raw.judge), estimate(raw), estimate(corrected.get(raw.judge))]
-        for raw in where(pair.rates, kind="raw")
+        [rate.label, judge_label(overview, rate.judge or "all") * several, estimate(rate)]
+        for rate in pair.rates
     ]
-    doubtful = where(pair.rates, doubtful=True)
-    print_table(title, ["judge"], ["raw", doubtful[0].label if doubtful else "corrected"], lines)
+    print_table(title, ["estimate", "judge"], ["win rate"], lines)
 
 
 def _print_grades(overview: Overview) -> None:
-    bases = filter(None, distinct(overview.effects[:_MAX_JUDGES], "basis"))
+    most = max(
+        _MAX_JUDGES, sum(row.grade in ("favours_kin", "suspected") for row in overview.effects)
+    )
+    bases = filter(None, distinct(overview.effects[:most], "basis"))
     lines, marks = [], {basis: "*" * k for k, basis in enumerate(bases, 1)}
-    for row in overview.effects:
+    for row in estimated(overview.effects):
         grade = GRADES[row.grade] + marks.get(row.basis, "")
         figures = estimate(row, signed=True), upper_bound(row.bound)
         lines.append([judge_label(overview, row.judge), grade, *figures])
     title = (
         f"{overview.effect_noun.capitalize()} that each judge adds to its kin, in points [95% CI]"
     )
-    most = _MAX_BESIDE_SCORES if overview.scores else _MAX_JUDGES
     print_table(title, ["judge", "grade"], ["estimate", "at most"], lines, most)
     for basis, mark in marks.items():
         print_line(f"{mark} The estimate is the {basis}.", "dim")
-    if overview.panel:
-        print_line(overview.panel, "dim")
+    print_line(overview.by_chance, "dim")
 
 
 def _print_in_words(finding: Finding) -> None:
     print_line(f"\n{finding.summary}", _STYLES[finding.grade])
     if finding.caveats:
         print_line(" ".join(finding.caveats), "dim")
-
-
-def _print_advice(overview: Overview) -> None:
-    for number, (text, judges) in enumerate(overview.advice[:_MAX_IN_WORDS]):
-        whom = f" ({listing(judges)})" if judges and len(overview.advice) > 1 else ""
-        print_line(("" if number else "\n") + f"What to do{whom}: {text}", "cyan")

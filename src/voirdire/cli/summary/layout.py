@@ -30,7 +30,9 @@ def estimate(row: Row | None, *, signed: bool = False) -> str:
 
 
 def print_line(text: str, style: str = "") -> None:
-    out.print(Text(printable(text), style=style))
+    """Print the text, unless it is empty."""
+    if text:
+        out.print(Text(printable(text), style=style))
 
 
 def print_table(

@@ -10,18 +10,23 @@ from voirdire.report.rows import Row
 
 
 def print_leaderboard(overview: Overview) -> None:
-    if overview.head_to_head or overview.scores or not overview.leaderboard:
+    if overview.ranking and overview.ranking.is_in_pairs:
+        lines = [
+            [row.model, row.opponent or "", judge_label(overview, row.judge), estimate(row)]
+            for row in overview.ranking.separate
+        ]
+        print_table("Win rates, % [95% CI]", ["model", "against", "judge"], ["raw"], lines)
         return
-    lines = []
-    for row in overview.leaderboard:
+    lines, board = [], overview.quoted_board
+    for row in board:
         rank = f"{row.rank} ({row.rank_low}-{row.rank_high})" if row.rank else MISSING
         favoured = "may be favoured" if row.unmeasured_judges else ""
-        moved = f"{row.rank_change:+} on naive" if row.rank_change else ""
+        moved = f"{row.rank_change:+} on raw votes" if row.rank_change else ""
         marks = ", ".join(filter(None, [favoured, moved, "tied" * bool(row.tied_with)]))
         lines.append([row.model, marks, estimate(row), rank])
-    title = f"{overview.leaderboard[0].board.capitalize()} leaderboard, % against an average model"
-    print_table(title, ["model", ""], ["score", "rank"], lines)
-    print_line(overview.adjustment, "dim")
+    print_table(f"{overview.board_caption}, % [95% CI]", ["model", ""], ["score", "rank"], lines)
+    if overview.is_adjusted and board[0].board == "adjusted":
+        print_line(overview.adjustment, "dim")
 
 
 def print_win_rates(overview: Overview) -> None:
@@ -33,13 +38,14 @@ def print_win_rates(overview: Overview) -> None:
         return
     others: dict[str, Sequence[Row]] = {
         "Arena-Hard": weighted,
-        "corrected": estimated(report.overall(report.corrected_win_rates)),
         "length-controlled": where(report.overall(report.controlled_win_rates), control="length"),
     }
     columns = {name: by(rows, "judge", "model") for name, rows in others.items() if estimated(rows)}
+    if corrected := by(overview.corrected if not overview.scores else [], "model"):
+        columns["corrected"] = {(j, m): row for j in report.judges for m, row in corrected.items()}
     lines = []
     for row in largest_first(estimated(report.overall(report.win_rates))):
         beside = (column.get((row.judge, row.model)) for column in columns.values())
         figures = (share(other.value if other else None) for other in beside)
         lines.append([row.model, judge_label(overview, row.judge), estimate(row), *figures])
-    print_table("Win rates, %", ["model", "judge"], ["raw", *columns], lines)
+    print_table("All win rates, %", ["model", "judge"], ["raw", *columns], lines)

@@ -27,8 +27,7 @@ def print_result(overview: Overview, result: ScoreResult) -> None:
             for row in sorted(largest_first(result.raw), key=lambda row: row.judge)
         ]
         print_table(title, ["model", "judge"], ["raw", "all criteria pass"], lines)
-    for sentence in filter(None, (result.lead_in_words, result.basis_in_words)):
-        print_line(sentence, "dim")
+    print_line(result.lead_in_words, "dim")
 
 
 def print_criteria(overview: Overview) -> None:

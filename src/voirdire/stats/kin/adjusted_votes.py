@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri, stdtrit
 
 from voirdire.stats.arrays import Codes, Floats, Mask
-from voirdire.stats.bootstrap import ClusterBootstrap
+from voirdire.stats.bootstrap import ALPHA, ClusterBootstrap
 from voirdire.stats.kin.dataset_fit import Cells, KinFit, fit_kin
 from voirdire.stats.kin.identifiability import terms_by_judge
+from voirdire.stats.kin.variance import variances
 from voirdire.stats.votes import Comparisons
 
 
@@ -18,17 +19,18 @@ class Adjustment:
 
     votes: Comparisons
     removed: Floats | None
-    """Models by resamples: how many more wins would be taken out, had that resample been fitted."""
+    """Models by resamples: how many more wins that resample's kin terms would take out."""
     unmeasured: Mask
     """Judges by models: kin whose score may hold favour that could not be measured."""
 
 
 def adjust(
-    votes: Comparisons, unit_of_item: Codes, kin: Mask, resamples: ClusterBootstrap
+    votes: Comparisons, unit_of_item: Codes, kin: Mask, family: Codes, resamples: ClusterBootstrap
 ) -> Adjustment:
     """Returns `votes` less what the estimable kin terms add to each one's fitted value.
 
-    `kin` is judges by candidates, and `resamples` draws the clusters in `unit_of_item`.
+    `kin` is judges by candidates, `family` has a code for each candidate, and `resamples` draws
+    the clusters in `unit_of_item`.
     """
     cells = Cells.of(votes, terms_by_judge(kin))
     judge, a, b = cells.contrasts.judge, cells.contrasts.a, cells.contrasts.b
@@ -51,16 +53,24 @@ def adjust(
     shift = np.clip(cells.mean - with_kin + without, 0, 1) - cells.mean
     return Adjustment(
         votes=replace(votes, value=votes.value + shift[cells.of_vote]),
-        removed=_removed(fitted, kin & estimable[:, None], resamples),
+        removed=_removed(fitted, kin & estimable[:, None], family, resamples),
         unmeasured=exposed & ~(fitted.measured & estimable[:, None]),
     )
 
 
-def _removed(fitted: KinFit, kin: Mask, resamples: ClusterBootstrap) -> Floats:
-    """Each resample's change in the kin terms, times the wins that one logit of each is worth."""
+def _removed(fitted: KinFit, kin: Mask, family: Codes, resamples: ClusterBootstrap) -> Floats:
+    """Each resample's change in the kin terms, times the wins that one logit of each is worth.
+
+    Resampling items cannot show a term's error from judge-by-model effects, so a normal draw of
+    that error is added. It is scaled so that its 95% limits are those of Student's t.
+    """
     model = fitted.model
     pulls = np.asarray(fitted.scores @ fitted.linearise()[0][model.kin].T)
     unit, term = np.repeat(fitted.units, len(kin)), np.tile(np.arange(len(kin)), len(pulls))
     changes = resamples.totals(unit, term, pulls.ravel(), len(kin))
+    from_effects = variances([fitted], np.ones((1, len(kin))), family)[1]
+    scale = np.sqrt(from_effects) * float(stdtrit(fitted.freedom, ALPHA / 2) / ndtri(ALPHA / 2))
+    draws = np.random.default_rng(resamples.seed).standard_normal((len(kin), resamples.count))
+    changes[:, 1:] += scale[:, None] * draws
     information = fitted.information[:, : model.candidates, : model.candidates]
     return np.asarray(np.einsum("jab,jb->aj", information, kin) @ (changes - changes[:, :1]))

@@ -75,6 +75,11 @@ class FalsePassCells:
             keys[kept] // width, keys[kept] % width, rate[kept], errors[kept], failures[kept]
         )
 
+    def without(self, judge: int, models: Mask) -> "FalsePassCells":
+        """Returns the cells other than those of one judge with these models."""
+        kept = np.flatnonzero((self.judge != judge) | ~models[self.model])
+        return FalsePassCells(**{name: column[kept] for name, column in vars(self).items()})
+
     def effect(self, judge: int, kin: Mask, peers: Mask, family: Codes) -> FalsePassEffect | None:
         """Returns one judge's effect, or None if the cells cannot tell it from the other terms.
 

@@ -14,6 +14,8 @@ from voirdire.stats.kin.variance import carry, family_factor
 
 STRENGTH_SD = 0.7
 _DRAWS = 20
+_MARGIN = 1.2
+"""The analysis takes the largest of several estimates of the variance, which costs this much."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Precision:
     def detectable(self, sd: float, tests: int, item_factor: float = 1) -> float:
         """The minimum detectable effect, for an interaction of this `sd` and scaled items."""
         variance = np.median(self.from_items / item_factor + sd**2 * self.from_interaction)
-        return detectable(float(np.sqrt(variance)), self.degrees, tests)
+        return detectable(_MARGIN * float(np.sqrt(variance)), self.degrees, tests)
 
 
 def planned_precision(design: Design) -> dict[int, Precision]:

@@ -1,0 +1,48 @@
+"""Which of the models on a leaderboard are significantly ahead of which."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+from scipy.stats import false_discovery_control
+
+from voirdire.stats.arrays import Floats, Mask
+from voirdire.stats.bootstrap import ALPHA
+from voirdire.stats.bradley_terry import Strengths
+from voirdire.stats.kin.dataset_fit import MIN_UNITS
+
+
+@dataclass(frozen=True)
+class Leads:
+    """Tables of models by models. A model that is not ranked neither leads nor trails."""
+
+    above: Mask
+    """Whether the row's model has the higher estimate."""
+    p: Floats
+    """The two-sided p-value of the difference, or NaN."""
+
+    @classmethod
+    def of(cls, value: Floats, covariance: Floats) -> "Leads":
+        difference, variance = np.round(value[:, None] - value, 9), np.diag(covariance)
+        error = np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 1e-24))
+        return cls(difference > 0, 2 * ndtr(-np.abs(difference) / error))
+
+    @classmethod
+    def on(cls, board: Strengths) -> "Leads":
+        """Each model's error is widened to Student's t. One on too few units leads none."""
+        t = stdtrit(np.maximum(board.units - 1, 1), ALPHA / 2) / ndtri(ALPHA / 2)
+        errors = np.nan_to_num(board.replicates[:, 1:] - board.replicates[:, :1]) * t[:, None]
+        found = cls.of(board.replicates[:, 0], errors @ errors.T / errors.shape[1])
+        few = board.units < MIN_UNITS
+        return cls(found.above, np.where(few[:, None] | few, np.nan, found.p))
+
+    @property
+    def significant(self) -> Mask:
+        return self.above & (self.p < ALPHA)
+
+    @property
+    def discovered(self) -> Mask:
+        """The leads that are still significant at a false discovery rate over all the pairs."""
+        tested, found = self.above & ~np.isnan(self.p), np.zeros_like(self.above)
+        found[tested] = false_discovery_control(self.p[tested]) < ALPHA
+        return found
