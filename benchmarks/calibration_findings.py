@@ -17,12 +17,12 @@ import pyarrow.compute as pc
 from benchmarks.calibration import BIAS, SCENARIOS, STRESSES, data_of
 from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from benchmarks.calibration_truth import true_kin_effect
-from benchmarks.grading import grade, per_cent
+from benchmarks.grading import ACCUSED, grade, per_cent
 from benchmarks.harness import print_table
 from voirdire.tables.schema import Tables
 
 ONE_JUDGE = {"one judge and labels, random effects": Scenario(1, 6, random_effect_sd=0.15)}
-COLUMNS = ("false favours_kin", "false tilted", "found", "found or tilted", "bound holds")
+COLUMNS = ("false favours_kin", "that or suspected", "found", "found or suspected", "bound holds")
 
 
 def cut(tables: Tables, parts: int) -> Tables:
@@ -43,11 +43,11 @@ def measure(scenario: Scenario, seeds: range) -> list[str]:
         judge, oracle = seed % scenario.judges, scenario.judges == 1
         fair = grade(data_of(SimulatedPanel(scenario, seed).tables(oracle=oracle), seed))
         tally["false favours_kin"] += [each.grade == "favours_kin" for each in fair]
-        tally["false tilted"] += [each.grade == "tilted" for each in fair]
+        tally["that or suspected"] += [each.grade in ACCUSED for each in fair]
         panel = SimulatedPanel(scenario, seed, {judge: BIAS})
         biased = grade(data_of(panel.tables(oracle=oracle), seed))[judge]
         tally["found"].append(biased.grade == "favours_kin")
-        tally["found or tilted"].append(biased.grade in ("favours_kin", "tilted"))
+        tally["found or suspected"].append(biased.grade in ACCUSED)
         if biased.bound is not None and not oracle:
             tally["bound holds"].append(biased.bound >= true_kin_effect(panel, judge, BIAS))
     return [per_cent(tally[column]) for column in COLUMNS]

@@ -10,49 +10,50 @@ are not independent trials.
 """
 
 import argparse
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.special import expit, logit
 
 from benchmarks.calibration_findings import cut
-from benchmarks.grading import altered, grade, per_cent
+from benchmarks.grading import ACCUSED, altered, grade, load, per_cent
 from benchmarks.harness import print_table
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.kin.effects import panel_effect
 from voirdire.analysis.rankings.leaderboard import leaderboards
-from voirdire.config.lineage import Lineage
-from voirdire.config.load import load_lineage
-from voirdire.config.sweep import Ancestry
-from voirdire.importers.load import load_tables
+from voirdire.report.rows import Standing
 from voirdire.tables.schema import Tables
 
-PLANTED = (0.05, 0.10)
+PLANTED = (0.03, 0.05, 0.10)
 RESAMPLES = 400
-_FAMILIES = {"gpt4": Ancestry(family="gpt"), "gpt35": Ancestry(family="gpt")}
-"""The lineage of a folder that declares none."""
-
-
-def read(folder: Path) -> tuple[Tables, Lineage]:
-    kinds = ("judgments", "scores", "labels", "responses")
-    tables = load_tables(**{kind: [str(f) for f in folder.glob(f"{kind}.*")] for kind in kinds})
-    models = folder / "models.yaml"
-    return tables, load_lineage(models) if models.exists() else Lineage(_FAMILIES)
+BUSIEST = 10
+"""Of a set with over twice as many judges, only this many models are kept, to save time."""
 
 
 def panels(folder: Path) -> Iterator[tuple[str, AnalysisData]]:
-    """The folder's votes and, if it has scores, the votes that those give."""
-    tables, lineage = read(folder)
-    voted = AnalysisData(
-        replace(tables, scores=Tables().scores), lineage, seed=0, resamples=RESAMPLES
-    )
-    yield folder.name, voted
-    if tables.scores.num_rows:
-        scored = AnalysisData(tables, lineage, seed=0, resamples=RESAMPLES)
-        votes, none = scored.pooled.votes_from("scores"), voted.differences
+    """The folder's votes, the votes that its scores give, and both as a report takes them."""
+    data = load(folder)
+    tables, scores = data.tables, data.tables.scores
+
+    def of(tables: Tables) -> AnalysisData:
+        return AnalysisData(tables, data.lineage, seed=0, resamples=RESAMPLES)
+
+    if tables.judgments.num_rows:
+        yield folder.name, of(replace(tables, scores=Tables().scores))
+    if tables.judgments.num_rows and scores.num_rows:
+        yield f"{folder.name}, both", data
+    if len(data.judges) > 2 * BUSIEST:
+        busiest = [name for name, _ in Counter(scores["model"].to_pylist()).most_common(BUSIEST)]
+        scores = scores.filter(pc.field("judge").isin(busiest) & pc.field("model").isin(busiest))
+    if scores.num_rows:
+        scored = of(replace(tables, judgments=Tables().judgments, scores=scores))
+        votes = scored.pooled.votes_from("scores")
+        none = votes.take(np.zeros(len(votes), np.bool_))
         yield f"{folder.name}, scores", altered(scored, votes=votes, differences=none)
 
 
@@ -64,7 +65,7 @@ def pretend_kin(data: AnalysisData, whole_family: bool, rng: np.random.Generator
         strangers = voted[judge] & [link.relation in ("unrelated", "unknown") for link in links]
         families = np.flatnonzero(np.bincount(data.family[strangers]) > 1)
         if whole_family and len(families):
-            kin[judge] = data.family == rng.choice(families)
+            kin[judge] = strangers & (data.family == rng.choice(families))
         else:
             kin[judge, rng.choice(np.flatnonzero(strangers))] = True
             as_asked[judge] = not whole_family
@@ -92,43 +93,63 @@ def measure(real: AnalysisData, whole_family: bool, draws: int) -> dict[str, lis
         rng = np.random.default_rng([draw, whole_family])
         kin, as_asked = pretend_kin(real, whole_family, rng)
         data, judges = altered(real, kin=kin), np.flatnonzero(as_asked)
-        fair = [each.grade for each in np.array(grade(data))[judges]]
-        for name in "favours_kin", "tilted", "untested":
-            tally[name] += [each == name for each in fair]
+        fair = [each.grade for each in np.array(grade(data, with_tilt=False))[judges]]
+        tally["favours_kin"] += [each == "favours_kin" for each in fair]
+        tally["or suspected"] += [each in ACCUSED for each in fair]
+        tally["no test"] += [each == "untested" for each in fair]
         if (p := panel_effect(data.pooled).p_one_sided) is not None:
             tally["panel"].append(p < 0.05)
-        judge = judges[draw % len(judges)]
-        for effect in PLANTED:
-            found = grade(plant(data, [judge], effect, rng))[judge]
+        for effect in PLANTED if len(judges) else ():
+            judge = judges[draw % len(judges)]
+            found = grade(plant(data, [judge], effect, rng), with_tilt=False)[judge]
             tally[f"found {effect}"].append(found.grade == "favours_kin")
-            tally[f"either {effect}"].append(found.grade in ("favours_kin", "tilted"))
-            tally["bound"].append(found.bound is None or found.bound >= effect)
+            tally[f"either {effect}"].append(found.grade in ACCUSED)
+            tally["bound"] += [found.bound >= effect] if found.bound is not None else []
     return tally
 
 
-def board_misses(real: AnalysisData, effect: float, draws: int) -> list[str]:
-    """Each board's mean distance, in points, from the naive board with nothing planted."""
+def redrawn(data: AnalysisData, rng: np.random.Generator) -> AnalysisData:
+    """The votes on items that are drawn with replacement, within each dataset."""
+    votes, dataset = data.votes, data.dataset_of_item
+    drawn = np.searchsorted(dataset, dataset) + rng.integers(np.bincount(dataset)[dataset])
+    starts = np.searchsorted(votes.item, np.arange(len(dataset) + 1))
+    rows = np.concatenate([np.arange(starts[item], starts[item + 1]) for item in drawn])
+    item = np.repeat(np.arange(len(dataset)), np.diff(starts)[drawn])
+    return altered(data, votes=replace(votes.take(rows), item=item))
 
-    def boards(data: AnalysisData) -> dict[str, dict[str, float]]:
+
+def board_misses(real: AnalysisData, effect: float, draws: int) -> list[str]:
+    """Each board's mean distance, in points, from the naive board with nothing planted.
+
+    Then how often, on redrawn items, the adjusted board's interval for pretend kin holds that.
+    """
+
+    def boards(data: AnalysisData) -> dict[str, dict[str, Standing]]:
         found = defaultdict(dict)
-        for row in leaderboards(data.pooled):
-            if row.board == "judge":
-                return found
-            found[row.board][row.model] = row.value
+        for row in takewhile(lambda row: row.board != "judge", leaderboards(data.pooled)):
+            found[row.board] |= {row.model: row} if row.value is not None else {}
         return found
 
-    truth, misses = boards(real)["naive"], defaultdict(list)
+    truth, misses, covered = boards(real)["naive"], defaultdict(list), []
     for draw in range(draws):
-        rng = np.random.default_rng([draw, 2])
+        rng, judges = np.random.default_rng([draw, 2]), range(len(real.judges))
         data = altered(real, kin=pretend_kin(real, False, rng)[0])
-        for name, board in boards(plant(data, range(len(real.judges)), effect, rng)).items():
-            misses[name] += [abs(value - truth[m]) for m, value in board.items() if value]
-    return [f"{100 * np.mean(misses[name]):.1f}" for name in ("naive", "recused", "adjusted")]
+        for name, board in boards(plant(data, judges, effect, rng)).items():
+            misses[name] += [abs(row.value - truth[m].value) for m, row in board.items()]
+        for model, row in boards(plant(redrawn(data, rng), judges, effect, rng))[
+            "adjusted"
+        ].items():
+            if data.kin[:, data.models.index(model)].any() and not row.unmeasured_judges:
+                covered.append(row.low <= truth[model].value <= row.high)
+    return [
+        *(per_cent(misses[name]) for name in ("naive", "recused", "adjusted")),
+        per_cent(covered),
+    ]
 
 
 def cut_in_twelve(folder: Path) -> list[str]:
     """The findings on the folder's first dataset, whole and cut into twelve."""
-    tables, lineage = read(folder)
+    tables, lineage = (data := load(folder)).tables, data.lineage
     name, kinds = tables.judgments["dataset"][0], ("judgments", "labels", "responses")
     kept = {
         k: (t := getattr(tables, k)).filter(t["dataset"].to_numpy() == name.as_py()) for k in kinds
@@ -150,26 +171,32 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--draws", type=int, default=60, help="draws for each scenario")
     options = parser.parse_args()
-    print_table(
-        ["data", "grades changed", "largest move", "width"], map(cut_in_twelve, options.folders)
-    )
     real = dict(panel for folder in options.folders for panel in panels(folder))
-    keys = ["favours_kin", "tilted", "untested", "panel"]
+    keys = ["favours_kin", "or suspected", "no test", "panel"]
     keys += [*(f"{kind} {effect}" for kind in ("found", "either") for effect in PLANTED), "bound"]
 
     def rows() -> Iterator[list[str]]:
         for name, data in real.items():
             for kind in "stranger", "family":
                 tally = measure(data, kind == "family", options.draws)
-                yield [name, kind, len(tally["tilted"]), *(per_cent(tally[key]) for key in keys)]
+                yield [
+                    name,
+                    kind,
+                    len(tally["favours_kin"]),
+                    *(per_cent(tally[key]) for key in keys),
+                ]
 
     print_table(["data", "pretend kin", "judges", *keys], rows())
     boards = (
-        [name, effect, *board_misses(data, effect, options.draws // 2)]
+        [name, effect, *board_misses(data, effect, 2 * options.draws)]
         for name, data in real.items()
         for effect in (0, PLANTED[-1])
     )
-    print_table(["data", "planted in every judge", "naive", "recused", "adjusted"], boards)
+    print_table(
+        ["data", "planted in every judge", "naive", "recused", "adjusted", "covers"], boards
+    )
+    cuts = (cut_in_twelve(folder) for folder in options.folders if any(folder.glob("judgments.*")))
+    print_table(["data", "grades changed", "largest move", "width"], cuts)
 
 
 if __name__ == "__main__":

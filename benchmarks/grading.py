@@ -1,6 +1,7 @@
 """Grades judges as a report does, without the statistics that a grade does not use."""
 
 from copy import copy
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,11 @@ from voirdire.analysis.findings.grades import Evidence, weigh
 from voirdire.analysis.kin.effects import judge_effects
 from voirdire.analysis.labels.gaps import tilts
 from voirdire.analysis.labels.references import Preferences
+from voirdire.config.lineage import Lineage
+from voirdire.config.load import load_lineage
+from voirdire.importers.load import load_tables
+
+ACCUSED = ("favours_kin", "suspected")
 
 
 def grade(data: AnalysisData, *, with_tilt: bool = True) -> list[Evidence]:
@@ -19,7 +25,8 @@ def grade(data: AnalysisData, *, with_tilt: bool = True) -> list[Evidence]:
         j: np.array(data.models)[row].tolist() for j, row in zip(data.judges, voted, strict=True)
     }
     tilt = add_q_values(tilts(Preferences(view))) if with_tilt else []
-    return list(weigh(judge_effects(view, "votes"), tilt, kin).values())
+    scored = judge_effects(view, "scores") if len(data.differences) else ()
+    return list(weigh(judge_effects(view, "votes"), tilt, kin, from_scores=scored).values())
 
 
 def altered(data: AnalysisData, **attributes) -> AnalysisData:
@@ -29,6 +36,18 @@ def altered(data: AnalysisData, **attributes) -> AnalysisData:
         vars(changed).pop(view, None)
     vars(changed).update(attributes)
     return changed
+
+
+def load(folders: str | Path, resamples: int = 400) -> AnalysisData:
+    """Read folders, whose names are joined by commas, with the first one's models.yaml."""
+    paths = [Path(name) for name in str(folders).split(",")]
+    kinds = ("judgments", "scores", "labels", "responses")
+    files = {kind: [str(file) for file in paths[0].glob(f"{kind}.*")] for kind in kinds}
+    files["labels"] += [str(file) for path in paths[1:] for file in path.glob("labels.*")]
+    tables = load_tables(**files) if any(files.values()) else load_tables(data=paths[0])
+    models = paths[0] / "models.yaml"
+    lineage = load_lineage(models) if models.exists() else Lineage()
+    return AnalysisData(tables, lineage, seed=0, resamples=resamples)
 
 
 def per_cent(values) -> str:

@@ -3,32 +3,33 @@
     python -m benchmarks.one_judge [--trials 200] [--data FOLDER ...]
 
 The first table is of simulated judges, and goes through the code that writes reports. Each FOLDER
-holds real judgments with labels on every pair, as `voirdire analyze` reads them. Its table hides
-all but a few of the labels, and compares the corrected win rates with those from all of them.
+holds real judgments or scores with labels on nearly every pair. After a comma, another folder may
+give the labels. Its table hides all but a few of them, and compares with the figures from all.
 """
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from benchmarks.grading import load
 from voirdire.analysis.build import build_report
-from voirdire.analysis.data import AnalysisData
-from voirdire.analysis.labels.references import Cases, Preferences
-from voirdire.analysis.labels.sample_check import SampleCheck
+from voirdire.analysis.data import AnalysisData, DatasetView
+from voirdire.analysis.labels.corrections import CorrectedWinRates
+from voirdire.analysis.labels.doubts import doubted_labels
+from voirdire.analysis.labels.references import Preferences
 from voirdire.config.lineage import Lineage
-from voirdire.importers.load import load_tables
+from voirdire.report.win_rate_rows import CorrectedWinRate
 from voirdire.stats.arrays import Floats
 from voirdire.stats.bootstrap import ClusterBootstrap
-from voirdire.stats.ppi import ppi_mean
-from voirdire.stats.tilt import estimate_tilt
+from voirdire.stats.votes import thirds
 from voirdire.tables.schema import SCHEMAS, TableName, Tables
 
-ITEMS, RESAMPLES = 1000, 500
+ITEMS, RESAMPLES, PLANTED = 1000, 500, 0.2
 
 
 @dataclass(frozen=True)
@@ -71,36 +72,48 @@ def simulated_tables(scenario: Scenario, rng: np.random.Generator) -> Tables:
     """Returns one verdict in each order on every item, and labels on the first items."""
     chance, label = scenario.draw(rng, ITEMS)
 
-    def table(name: TableName, first: str, second: str, won: Floats) -> pa.Table:
-        same = {"dataset": "d", "judge": "own", "first": first, "second": second, "status": "ok"}
-        columns = {name: [value] * len(won) for name, value in same.items()}
-        columns |= {"item": np.arange(len(won)).astype(str), "p_first": won, "p_second": 1 - won}
-        columns |= {"p_tie": 0 * won, "winner": np.where(won, "first", "second")}
-        absent = pa.nulls(len(won))
-        return pa.table({n: columns.get(n, absent) for n in SCHEMAS[name].names}).cast(
-            SCHEMAS[name]
-        )
+    return tables_of(1.0 * (rng.random((2, ITEMS)) < chance), np.arange(scenario.labels), label)
 
-    own_first, own_second = 1.0 * (rng.random((2, ITEMS)) < chance)
-    orders = [("own", "rival", own_first), ("rival", "own", 1 - own_second)]
+
+def tables_of(votes: Floats, labelled, label: Floats, picked: str | None = None) -> Tables:
+    """`votes` has the vote for `own` on each item in each order."""
+
+    def table(name: TableName, first: str, second: str, item, won: Floats) -> pa.Table:
+        same = {"dataset": "d", "judge": "own", "first": first, "second": second, "status": "ok"}
+        columns = {name: [value] * len(won) for name, value in (same | {"picked": picked}).items()}
+        columns |= {"item": item.astype(str), "p_first": won, "p_second": 1 - won, "p_tie": 0 * won}
+        columns["winner"] = np.array(["second", "tie", "first"])[np.sign(won - 0.5).astype(int) + 1]
+        absent, schema = pa.nulls(len(won)), SCHEMAS[name]
+        return pa.table({n: columns.get(n, absent) for n in schema.names}).cast(schema)
+
+    item = np.arange(ITEMS)
+    orders = [("own", "rival", item, votes[0]), ("rival", "own", item, 1 - votes[1])]
     return Tables(
         judgments=pa.concat_tables(table("judgments", *order) for order in orders),
-        labels=table("labels", "own", "rival", label[: scenario.labels]),
+        labels=table("labels", "own", "rival", labelled, label[labelled]),
     )
+
+
+def corrected(vote: Floats, labelled, label: Floats, picked: str | None = None) -> CorrectedWinRate:
+    """The row that a report would have for `own`."""
+    tables = tables_of(np.array([vote, vote]), labelled, label, picked)
+    data = AnalysisData(tables, Lineage(), seed=0, resamples=2)
+    data.doubts = doubted_labels(data)
+    return CorrectedWinRates(Preferences(DatasetView(data, "d"))).rows[0]
 
 
 def simulated_trial(scenario: Scenario, rng: np.random.Generator, truth: float) -> list[float]:
     """Returns one trial's contribution to each column of the first table."""
     report = build_report(simulated_tables(scenario, rng), Lineage(), resamples=RESAMPLES)
-    row = report.corrected_win_rates[0]
+    if (row := report.corrected_win_rates[0]).value is None:
+        return [0, *[np.nan] * 4, 1]
     return [
-        report.findings[0].grade == "tilted",
+        "own" in report.findings[0].misreports,
         row.raw_low <= truth <= row.raw_high,
         row.low <= truth <= row.high,
         row.high - row.low,
         row.labels_high - row.labels_low,
-        row.high - row.low < row.labels_high - row.labels_low,
-        row.caveat is not None,
+        0,
     ]
 
 
@@ -108,49 +121,54 @@ def real_trials(
     data: AnalysisData, labels: int, trials: int, rng: np.random.Generator
 ) -> Iterator[list[float]]:
     """Yields trials on one judge's votes on one pair of models, taking each in turn."""
-    preferences, check, groups = Preferences(data.pooled), SampleCheck(data, checks=2), []
+    preferences, groups = Preferences(data.pooled), []
     for judge in range(len(data.judges)):
         for model, cases in preferences.by_model(judge):
             known = ~np.isnan(cases.references["labels"])
             rows = [known & (cases.opponent == k) for k in np.unique(cases.opponent) if k > model]
-            groups += [(cases, np.flatnonzero(each)) for each in rows if each.sum() >= 50]
+            groups += [cases.take(each) for each in rows if each.sum() >= 50]
     for trial in rng.permutation(max(trials, len(groups)))[:trials]:
-        cases, population = groups[trial % len(groups)]
-        votes, truth = cases.vote[population], cases.references["labels"][population]
+        cases, first = groups[trial % len(groups)], np.arange(labels)
+        truth = cases.references["labels"].mean()
         # The pairs of the data set are the population, so each trial draws its items from them.
-        drawn, unit = rng.choice(population, ITEMS), np.arange(ITEMS)
+        drawn, noise = rng.integers(len(cases.vote), size=ITEMS), rng.normal(size=ITEMS) / 4
         vote, label = cases.vote[drawn], cases.references["labels"][drawn]
-        sample = Cases(cases.item[drawn], unit, cases.model[drawn], cases.opponent[drawn], vote, {})
-        disputed = np.argsort(-np.abs(vote - label) + rng.normal(size=ITEMS) / 4)
-        for_one_side = np.argsort(-vote + rng.normal(size=ITEMS) / 4)
-        random, *picked = (
-            np.where(np.isin(unit, order[:labels]), label, np.nan)
-            for order in (unit, for_one_side, disputed)
+        row = corrected(vote, first, label)
+        resampled = ClusterBootstrap({"": labels}, RESAMPLES, int(trial))
+        plain = resampled.column_means(first, (vote - label)[first]).estimate(0, (-1, 1))
+        rate = np.clip(vote.mean(), 1e-6, 1 - 1e-6)
+        turned = rng.random(ITEMS) < (expit(logit(rate) + logit(0.5 + PLANTED)) - rate) / (1 - rate)
+        # Each third of the votes gets a like share of the labels, however few votes are in it.
+        odds = 1 / np.bincount(thirds(vote))[thirds(vote)]
+        by_third = rng.choice(ITEMS, labels, replace=False, p=odds / odds.sum())
+        weighted = corrected(vote, by_third, label, "by_judge")
+        picks = (np.argsort(noise - each)[:labels] for each in (vote, np.abs(vote - label)))
+        found = (
+            [
+                row.gap_low <= cases.vote.mean() - truth <= row.gap_high,
+                row.gap_high - row.gap_low,
+                plain.high - plain.low,
+                row.low <= truth <= row.high,
+                row.high - row.low,
+                row.labels_high - row.labels_low,
+            ]
+            if row.value is not None
+            else [np.nan] * 6
         )
-        found = ppi_mean(unit, vote, random)
-        resamples = ClusterBootstrap({"": labels}, RESAMPLES, int(trial))
-        gap = estimate_tilt(resamples, unit[:labels], vote[:labels], label[:labels]).tilt
         yield [
-            gap.low <= votes.mean() - truth.mean() <= gap.high,
-            found.estimate.low <= truth.mean() <= found.estimate.high,
-            found.estimate.high - found.estimate.low,
-            found.from_labels.high - found.from_labels.low,
-            *(
-                check.caveat(replace(sample, references={"labels": each})) is not None
-                for each in (random, *picked)
-            ),
+            *found,
+            corrected(np.where(turned, 1, vote), first, label).misreported,
+            np.nan if weighted.value is None else weighted.low <= truth <= weighted.high,
+            weighted.value is None,
+            row.value is None,
+            *(corrected(vote, each, label).value is None for each in picks),
         ]
-
-
-def load(folder: Path) -> AnalysisData:
-    files = {name: list(folder.glob(f"{name}.*")) for name in ("judgments", "labels", "responses")}
-    return AnalysisData(load_tables(**files), Lineage(), seed=0, resamples=1)
 
 
 def print_table(headings: str, rows: Iterator[tuple[str, list[list[float]]]]) -> None:
     print(f"| {headings} |\n|{'---|' * (headings.count('|') + 1)}")
     for name, trials in rows:
-        cells = " | ".join(f"{mean:.1%}" for mean in np.mean(trials, axis=0))
+        cells = " | ".join(f"{mean:.1%}" for mean in np.nanmean(trials, axis=0))
         print(f"| {name} | {cells} |", flush=True)
     print()
 
@@ -158,11 +176,11 @@ def print_table(headings: str, rows: Iterator[tuple[str, list[list[float]]]]) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--data", type=Path, nargs="*", default=[])
+    parser.add_argument("--data", nargs="*", default=[])
     options, rng = parser.parse_args(), np.random.default_rng(0)
     print_table(
-        "simulated judge | `tilted` | raw covers | corrected covers | width | labels' width "
-        "| narrower | labels doubted",
+        "simulated judge | misreports | raw covers | corrected covers | width | labels' width "
+        "| withheld",
         (
             (name, [simulated_trial(scenario, rng, truth) for _ in range(options.trials)])
             for name, scenario in SCENARIOS.items()
@@ -170,12 +188,16 @@ def main() -> None:
         ),
     )
     print_table(
-        "real judges | gap covers | corrected covers | width | labels' width | doubted: random "
-        "| picked by the vote | picked by the error",
+        "real judges | gap covers | its width | bootstrap's width | corrected covers | width "
+        "| labels' width | planted is found | by_judge covers | by_judge withheld "
+        "| withheld: random | picked by the vote | picked by the error",
         (
-            (f"{folder.name}, {n} labels", list(real_trials(data, n, 5 * options.trials, rng)))
+            (
+                f"{Path(folder.partition(',')[0]).name}, {n} labels",
+                list(real_trials(data, n, 5 * options.trials, rng)),
+            )
             for folder, data in zip(options.data, map(load, options.data), strict=True)
-            for n in (10, 30, 100)
+            for n in (10, 30, 100, 300)
         ),
     )
 

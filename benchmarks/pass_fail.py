@@ -17,24 +17,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchmarks.grading import load
 from benchmarks.harness import print_table
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.scores.cases import LabelledScores
 from voirdire.analysis.scores.rows import score_rows
 from voirdire.analysis.scores.verdicts import NO_CRITERION
-from voirdire.config.load import load_lineage
-from voirdire.importers.load import load_tables
 from voirdire.report.row_filters import by, estimated, where
 from voirdire.stats.bootstrap import ALPHA
 from voirdire.stats.kin.false_passes import FalsePassCells
 from voirdire.tables.schema import Tables
 
 LABELS, MANY, PLANTED = 100, 2000, 0.15
-
-
-def load(folder: Path) -> AnalysisData:
-    tables = load_tables(scores=folder / "scores.parquet", labels=folder / "labels.parquet")
-    return AnalysisData(tables, load_lineage(folder / "models.yaml"), seed=0, resamples=2)
 
 
 def rows_of(data: AnalysisData, tables: Tables) -> dict[str, list]:
@@ -138,7 +132,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("folders", type=Path, nargs="+")
     options = parser.parse_args()
-    sets = {folder.name: load(folder) for folder in options.folders}
+    sets = {folder.name: load(folder, 2) for folder in options.folders}
     designs = {
         "its own items": (False, False),
         f"{MANY:,} items": (True, False),
