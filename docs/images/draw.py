@@ -1,4 +1,4 @@
-"""Take a screenshot of the findings and leaderboard of a report.html. It needs chromium on PATH."""
+"""Take a screenshot of the first screen of a report.html. It needs chromium on PATH."""
 
 import argparse
 import shutil
@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # No other section is shown, so the picture holds none of the data's texts.
 HIDE = """
-nav, footer, details, section:not(#findings, #leaderboards) { display: none }
+nav, footer, details, .finding, section:not(#findings) { display: none }
 main { padding: 28px 32px 14px }
 section { margin-top: 28px }
 """
