@@ -104,6 +104,25 @@ def test_a_judge_that_is_undecided_between_two_does_not_unsettle_the_other():
     assert voirdire.analyze(rows, resamples=200).headline == "The judges put a ahead of b"
 
 
+@pytest.mark.parametrize("judges", ["j", "abc"])
+def test_passes_of_several_models_are_read_as_pass_rates_unless_a_panel_has_kin(judges):
+    rows = [
+        {"item": x, "judge": judge, "model": model, "score": x % 10 < passes}
+        for x in range(100)
+        for judge in judges
+        for model, passes in zip("abcd", (8, 6, 5, 3), strict=True)
+    ]
+    report = voirdire.analyze(scores=rows, resamples=200)
+    assert (
+        report.headline
+        == {
+            "j": "j puts a first of 4 models, with no labels to confirm it",
+            "abc": "a is ahead of the other 3 models, with or without favour for kin",
+        }[judges]
+    )
+    assert "label about 100 random responses of each" in report.advice
+
+
 def test_with_no_kin_the_first_screen_says_nothing_of_lineage():
     rng = np.random.default_rng(0)
     pairs = [pair[:: 1 if rng.random() < 0.9 else -1] for pair in ["ab", "ac", "bc"] * 100]

@@ -61,16 +61,15 @@ class _Headline:
             return decision
         if len(self.report.candidates) == 2:
             return f"{start}: {decision}"
-        which = (
-            listing(map(_short, pairs[0])) if len(pairs) == 1 else f"{len(pairs)} pairs of models"
-        )
+        both = listing(map(_short, pairs[0]))
+        which = both if len(pairs) == 1 else f"{len(pairs)} pairs of models"
         return f"{start} on {which}. {decision}"
 
     def _by_labels(self, ranked: Ranking) -> str:
         first, rivals = ranked.corrected[0].model, contenders(ranked.corrected)
         if not rivals:
             fair = _NOT_FAVOUR * (first in self.kin)
-            return f"By the labels, {self._leads(ranked.corrected[0].model, ranked)}{fair}"
+            return f"By the labels, {self._leads(first, ranked)}{fair}"
         judged = ranked.judged[0].model
         if not contenders(ranked.judged) and judged in (first, *rivals):
             others = listing(map(_short, (m for m in (first, *rivals) if m != judged)), 2)
@@ -95,9 +94,8 @@ class _Headline:
         doubt = self._doubt(first, ranked)
         if not doubt and self.kin & {row.model for row in ranked.judged}:
             return self._leads(first, ranked) + _EITHER_WAY
-        return f"According to {self.judges}, {self._leads(first, ranked)}" + f", {doubt}" * bool(
-            doubt
-        )
+        lead = f"According to {self.judges}, {self._leads(first, ranked)}"
+        return f"{lead}, {doubt}" if doubt else lead
 
     def _leads(self, first: str, ranked: Ranking) -> str:
         """Say whom the first model leads, and who leads among models that never met these."""
@@ -116,7 +114,8 @@ class _Headline:
         if ranked and ranked.is_order_uneven:
             return "but one model was mostly shown first, so position bias could explain that"
         row = by(ranked.judged, "model").get(first) if ranked else None
-        if row.unmeasured_judges if row else first in self.kin:
+        may_be_favoured = row.unmeasured_judges if row else first in self.kin
+        if may_be_favoured:
             return "but these data cannot tell how much of that is favour for kin"
         return ""
 
@@ -164,17 +163,13 @@ class _Headline:
 
     def _best(self, result: ScoreResult, lead: ScoreDifference) -> str:
         """Say which model scores best by the labels, or else according to the judges."""
-        best, rival, candidates = (
-            _short(lead.model),
-            _short(lead.other),
-            len(self.report.candidates),
-        )
+        best, rival = _short(lead.model), _short(lead.other)
+        candidates = len(self.report.candidates)
         if not lead.corrected:
             if not lead.ahead:
                 return f"No clear difference between {best} and {rival}, according to {self.judges}"
-            return (
-                f"{self._puts(lead.model)} ahead of {rival}, {_without_labels(result)} confirm it"
-            )
+            place = f"ahead of {rival}" if candidates == 2 else f"first of {candidates} models"
+            return f"{self._puts(lead.model)} {place}, {_without_labels(result)} confirm it"
         rows = by(result.corrected, "model")
         first, second = (result.shown(rows[model].value, 0) for model in (lead.model, lead.other))
         figures = f"it {'passes' if result.pass_fail else 'scores'} {first} against {second}"

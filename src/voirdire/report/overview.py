@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from voirdire.report.effects import effects, suspected_by_chance
 from voirdire.report.formatting import (
     count,
     dollars,
@@ -18,21 +19,13 @@ from voirdire.report.head_to_head import corrected_win_rates, head_to_head
 from voirdire.report.headline import headline
 from voirdire.report.ranking import leads_in_words, ranking
 from voirdire.report.row_filters import by, distinct, estimated, grouped, where
-from voirdire.report.rows import CorrectedRow, Row, Standing
+from voirdire.report.rows import CorrectedRow, Standing
 from voirdire.report.run import simulated_models
-from voirdire.report.schema import Basis, Finding, Grade, ReportData
+from voirdire.report.schema import Finding, Grade, ReportData
 from voirdire.report.score_result import score_result
 from voirdire.report.score_rows import CorrectedScore, MeanScore
-from voirdire.report.win_rate_rows import REFERENCES
-from voirdire.stats.bootstrap import ALPHA
 
 LARGE_POSITION_BIAS = 0.1
-_BASES: dict[Basis | None, str] = {
-    "kin_effect": "win rate that it adds to its kin",
-    "kin_effect_scores": "kin effect from its scores",
-    "false_pass": "share of its kin's failures that it passes beyond what is expected",
-    "own_false_pass": "share of its own failures that it passes beyond what is expected",
-}
 _MAX_FIGURES = 4
 GRADES: dict[Grade, str] = {
     "favours_kin": "favours its kin",
@@ -40,16 +33,6 @@ GRADES: dict[Grade, str] = {
     "bounded": "bounded",
     "untested": "untested",
 }
-
-
-class Effect(Row):
-    """The estimate that a judge's grade rests on."""
-
-    judge: str
-    grade: Grade
-    bound: float | None
-    basis: str = ""
-    """Which measure it is, in words. It is empty for the measure that most judges have."""
 
 
 class Overview:
@@ -62,11 +45,7 @@ class Overview:
         self.corrected_win_rates = corrected_win_rates(report)
         self.ranking = None if self.scores else ranking(report)
         self.headline = headline(report, self.simulated)
-        on_labels = distinct(where(report.overall(report.kin_effect), reference="labels"), "judge")
-        of_passes = ["false_pass" in each.basis for each in report.findings if each.basis]
-        usual: Basis = "false_pass" if sum(of_passes) > len(of_passes) / 2 else "kin_effect"
-        self.effects = [_effect(each, usual, each.judge in on_labels) for each in report.findings]
-        self.effect_noun = "false-pass rate" if usual == "false_pass" else "win rate"
+        self.effects, self.effect_noun = effects(report)
 
     def describe(self) -> str:
         """A few lines for a Python prompt: the headline, the data's size and the grades."""
@@ -348,26 +327,3 @@ class Overview:
             skipped = count(run.skipped, "judgment")
             notes.append(f"The plan left out {skipped} because a response is missing.")
         return notes + self.report.warnings
-
-
-def suspected_by_chance(tested: int) -> str:
-    judges = count(tested, "fair judge")
-    return f"Of {judges}, about {ALPHA * tested:.2g} would be suspected by chance."
-
-
-def _effect(finding: Finding, usual: Basis, on_labels: bool) -> Effect:
-    basis = "" if finding.basis == usual else _BASES.get(finding.basis, "")
-    if finding.basis == "tilt":
-        basis = f"difference from {REFERENCES[finding.tilt_reference or 'peers']}"
-    elif finding.basis == "kin_effect" and on_labels:
-        basis = "kin effect from the labels"
-    why = "Its favour for its kin could not be estimated." if finding.kin else "It has no kin here."
-    return Effect(
-        dataset=None,
-        **finding.model_dump(include={"judge", "grade", "bound"}),
-        value=finding.estimate,
-        low=finding.estimate_low,
-        high=finding.estimate_high,
-        basis=basis,
-        reason=None if finding.basis else why,
-    )

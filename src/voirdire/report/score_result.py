@@ -94,7 +94,11 @@ def score_result(report: ReportData) -> ScoreResult | None:
         has_pairs = bool(estimated(report.win_rates_scores))
         by_pairs = has_pairs and not (corrected or all(row.pass_fail for row in raw))
         by_pair_labels = estimated(report.corrected_win_rates) and not report.error_rates
-        if len(scored) > 2 or by_pairs or by_pair_labels:
+        # A leaderboard can remove a panel's favour for kin, and compare what judges scored apart.
+        is_complete = len(raw) == len(scored) * len(report.judges)
+        has_panel = len(report.judges) > 1 and where(report.lineage, kin=True)
+        needs_board = len(scored) > 2 and (has_panel or not is_complete)
+        if needs_board or by_pairs or by_pair_labels:
             return None
         models = sorted(scored, key=lambda m: -fmean(row.value or 0 for row in scored[m]))
         if where(differences, model=models[-1], criterion=None, ahead=models[-1]):

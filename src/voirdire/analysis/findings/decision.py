@@ -37,9 +37,8 @@ def _on_ranking(report: ReportData, ranked: Ranking) -> Iterator[str]:
     rates = corrected_win_rates(report)
     if ranked.corrected:
         first, rivals = ranked.corrected[0].model, contenders(ranked.corrected)
-        yield (
-            _settle(where(rates, model=first)[0], len(ranked.corrected)) if rivals else _ship(first)
-        )
+        [rate] = where(rates, model=first)
+        yield _settle(rate, len(ranked.corrected)) if rivals else _ship(first)
     if ranked.contradictions:
         yield (
             "Publish no leaderboard of these judges: an adjusted one still holds every bias that "
@@ -51,23 +50,23 @@ def _on_ranking(report: ReportData, ranked: Ranking) -> Iterator[str]:
         is_wrong = any(row.misreported for row in rates)
         yield f"Publish the corrected win rates{', and not the raw' * is_wrong}."
         return
-    if not ranked.contradictions and (
-        ranked.lost_leads or where(report.findings, grade="favours_kin")
-    ):
+    is_favoured = ranked.lost_leads or where(report.findings, grade="favours_kin")
+    if is_favoured and not ranked.contradictions:
         yield "Publish the adjusted leaderboard, and not the naive one."
     if ranked.is_order_uneven:
         yield "Judge each pair in both orders."
-    if reasons := distinct((row for row in rates if row.n >= MIN_UNITS), "reason"):
-        yield reasons[0]
-        return
-    pairs = rounded_up(max(100, _PAIRS_FOR_A_MODEL * len(ranked.naive)), 100)
-    more = "more " * any(row.n for row in rates)
-    what = (
-        "a bias that all the judges share"
-        if len(report.judges) > 1
-        else "whether the judge is right"
-    )
-    yield f"Only labels can show {what}: label about {pairs:,} {more}random pairs; {DRAW}."
+    reasons = distinct((row for row in rates if row.n >= MIN_UNITS), "reason")
+    yield reasons[0] if reasons else _ask_for_labels(report, len(ranked.naive))
+
+
+def _ask_for_labels(report: ReportData, models: int) -> str:
+    more = "more " * any(row.n for row in report.corrected_win_rates)
+    labels = f"{rounded_up(max(100, _PAIRS_FOR_A_MODEL * models), 100):,} {more}random pairs"
+    if not report.win_rates and any(row.pass_fail or row.criterion for row in report.mean_scores):
+        labels = "100 random responses of each model"
+    is_panel = len(report.judges) > 1
+    what = "a bias that all the judges share" if is_panel else "whether the judge is right"
+    return f"Only labels can show {what}: label about {labels}; {DRAW}."
 
 
 def _ship(model: str) -> str:

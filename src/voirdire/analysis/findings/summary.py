@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from voirdire.analysis.findings.caveats import size
 from voirdire.analysis.findings.grades import NEGLIGIBLE, Evidence
+from voirdire.report.effects import suspected_by_chance
 from voirdire.report.formatting import (
     WIDE_BOUND,
     listing,
@@ -13,7 +14,6 @@ from voirdire.report.formatting import (
     probability,
     upper_bound,
 )
-from voirdire.report.overview import suspected_by_chance
 from voirdire.report.row_filters import by, distinct, estimated, where
 from voirdire.report.rows import CorrectedRow
 from voirdire.report.schema import Finding, ReportData

@@ -16,10 +16,6 @@ UNMET = (
     "In this sparse design the model has not met every other, so its win rate would depend on "
     "which it met. Use the leaderboard, or judge more items."
 )
-UNEVEN = (
-    "A sparse design sets the model against some opponents more often than others, which would "
-    "bias this figure. Use `pairs: all` or a baseline."
-)
 
 
 class OpponentWeights(NamedTuple):
