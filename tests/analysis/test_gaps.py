@@ -169,6 +169,8 @@ def test_disputed_labels_are_set_aside_and_the_random_ones_used():
     )
     for name in "corrected_win_rates", "gaps", "leaderboard", "health", "headline":
         assert getattr(mixed, name) == getattr(alone, name)
+    stray = voirdire.analyze(rows, labels=[*labels[:50], labels[0] | {"item": 999}], resamples=100)
+    assert any("1 label. The first is on 'a' against 'b', item '999'" in w for w in stray.warnings)
     assert any("`picked` is 'disputed': 40 labels" in each for each in mixed.warnings)
 
 

@@ -94,7 +94,7 @@ def test_the_policy_would_stop_a_script_that_got_through(show):
 
 def test_marks_lie_where_the_axis_says(show):
     report = pages.ordinary()
-    forest = show(render(report)).locator("#findings .forest")
+    forest = show(render(report)).locator("#findings .forest", has_text="favours kin")
 
     def middle(element):
         box = element.bounding_box()
@@ -138,7 +138,7 @@ def visible_names(table):
 
 def test_a_long_table_folds_filters_and_prints_whole(show):
     report = pages.crowded()
-    ranked = [row.model for row in Overview(report).leaderboard]
+    ranked = [row.model for row in Overview(report).quoted_board]
     page = show(render(report))
     table = page.locator("#leaderboards > .forest")
     assert visible_names(table) == ranked[:12]

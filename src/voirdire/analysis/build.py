@@ -94,13 +94,12 @@ def _warnings(data: AnalysisData) -> Iterator[str]:
             f"{alone:,} of {len(data.votes):,} votes rest on one order only. Position bias cancels "
             "out of a win rate only if each model came first about half of the time."
         )
-    on_pairs = tables.labels.filter(tables.labels["winner"].is_valid())
-    for name, table in ("labels", on_pairs), ("responses", tables.responses):
-        known = encode(table["first" if name == "labels" else "model"], data.models) >= 0
-        if data.datasets and table.num_rows and not (known & (data.items(table) >= 0)).any():
-            yield (
-                f"No row of the {name} is about a judged model on a judged item, so they are not "
-                "used. Check that `dataset`, `item` and the models' names match across the tables."
-            )
+    responses = tables.responses
+    known = (encode(responses["model"], data.models) >= 0) & (data.items(responses) >= 0)
+    if data.datasets and len(responses) and not known.any():
+        yield (
+            "No row of the responses is about a judged model on a judged item, so they are not "
+            "used. Check that `dataset`, `item` and the models' names match across the tables."
+        )
     if len(data.item_labels("category")[0]) > MAX_CATEGORIES:
         yield f"Leakage by category covers only the {MAX_CATEGORIES} largest categories."

@@ -52,9 +52,9 @@ def advice(
         return "Replace this judge, or its prompt: it does no better than chance."
     design = _design(data, rated, report, finding)
     if finding.grade == "favours_kin":
-        return "Never let this judge alone rate its kin."
+        return "Never let such a judge alone rate its kin."
     if finding.grade == "suspected":
-        return "To confirm or clear this judge, add candidates or judges that are unrelated to it."
+        return "To confirm or clear the suspicion, add unrelated candidates or judges."
     if score_result(report):
         return ""
     if finding.grade == "bounded":

@@ -74,9 +74,11 @@ def print_scores(overview: Overview) -> None:
         return
     report, lines = overview.report, []
     rows = largest_first(estimated(where(report.overall(report.mean_scores), criterion=None)))
-    corrected = by(where(report.overall(report.corrected_scores), criterion=None), "judge", "model")
+    corrected = by(
+        where(report.overall(report.corrected_scores), judge=None, criterion=None), "model"
+    )
     for row in sorted(rows, key=lambda row: row.judge):
-        means = (_mean(each) for each in (row, corrected.get((row.judge, row.model))))
+        means = (_mean(each) for each in (row, corrected.get(row.model)))
         lines.append([row.model, judge_label(overview, row.judge), *means, f"{row.failed:,}"])
     print_table("Mean scores", ["model", "judge"], ["mean", "corrected", "failed"], lines)
 
