@@ -17,8 +17,9 @@ import pyarrow.compute as pc
 from benchmarks.calibration import BIAS, SCENARIOS, STRESSES, data_of
 from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from benchmarks.calibration_truth import true_kin_effect
-from benchmarks.grading import ACCUSED, grade, per_cent
+from benchmarks.grading import grade, per_cent
 from benchmarks.harness import print_table
+from voirdire.report.schema import ACCUSED
 from voirdire.tables.schema import Tables
 
 ONE_JUDGE = {"one judge and labels, random effects": Scenario(1, 6, random_effect_sd=0.15)}

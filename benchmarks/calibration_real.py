@@ -21,12 +21,13 @@ import pyarrow.compute as pc
 from scipy.special import expit, logit
 
 from benchmarks.calibration_findings import cut
-from benchmarks.grading import ACCUSED, altered, grade, load, per_cent
+from benchmarks.grading import altered, grade, load, per_cent
 from benchmarks.harness import print_table
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.kin.effects import panel_effect
 from voirdire.analysis.rankings.leaderboard import leaderboards
 from voirdire.report.rows import Standing
+from voirdire.report.schema import ACCUSED
 from voirdire.tables.schema import Tables
 
 PLANTED = (0.03, 0.05, 0.10)

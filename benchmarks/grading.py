@@ -15,8 +15,6 @@ from voirdire.config.lineage import Lineage
 from voirdire.config.load import load_lineage
 from voirdire.importers.load import load_tables
 
-ACCUSED = ("favours_kin", "suspected")
-
 
 def grade(data: AnalysisData, *, with_tilt: bool = True) -> list[Evidence]:
     """Each judge's evidence, in the order of `data.judges`."""

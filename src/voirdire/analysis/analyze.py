@@ -56,12 +56,10 @@ def analyze(
     `models` is the lineage: a mapping, a file with a `models:` key, or a sweep file, whose `seed`
     and `resamples` then become the defaults. It defaults to the models.yaml in a folder of tables.
     A sweep's whole output folder brings its probes, and its lineage, settings and other tables
-    unless they are given.
-    `columns` maps our column names
-    to yours. With `out`, the report's files are written to that folder, which must not be a
-    sweep's or have a user's files of the same names. `classifier` also measures how well a
-    response's text tells its author. `progress` is called with the number of files read and the
-    number in all. Bad input raises `InputError`.
+    unless they are given. `columns` maps our column names to yours. With `out`, the report's files
+    are written to that folder, which must not be a sweep's or have a user's files of the same
+    names. `classifier` also measures how well a response's text tells its author. `progress` is
+    called with the number of files read and the number in all. Bad input raises `InputError`.
     """
     notes: list[str] = []
     if models is None:

@@ -60,7 +60,8 @@ def corrected_fields(
     fields |= {"gap_p": probability(gap.p), "sample": "by_judge"}
     if found.weight is not None:
         fields |= prefixed_fields("labels", found.from_labels)
-        fields |= {"weight": number(found.weight), "sample": "assumed_" * unmarked + "random"}
+        fields["weight"] = number(found.weight)
+        fields["sample"] = "assumed_random" if unmarked else "random"
     return fields
 
 

@@ -129,6 +129,9 @@ class Oracle:
         self._unmarked = decided(_UNMARKED)
 
         self.responses = ResponseLabels(tables, models, item_codes)
+        cells = self.responses.keys[self.responses.unmarked]
+        unmarked = np.unique(cells // self.responses.depth)
+        self._unmarked_responses = Lookup(unmarked, np.ones(len(unmarked)))
         self.criteria_of_item = _criteria_of_items(tables, item_codes)
         self.correct = self.responses.overall(self.criteria_of_item, random_only=True)
         """The overall label of each response, by item * number of models + model."""
@@ -146,9 +149,12 @@ class Oracle:
 
     def is_unmarked(self, item: Codes, a: Codes, b: Codes) -> Mask:
         """Whether a pair's vote rests on a label that does not say how it was picked."""
-        keys, labels = self.pair_keys(item, a, b), self.responses
-        unmarked = np.unique(labels.keys[labels.unmarked] // labels.depth)
-        either = np.isin(item * self._width + np.array([a, b]), unmarked).any(axis=0)
+        keys, marks, start = (
+            self.pair_keys(item, a, b),
+            self._unmarked_responses,
+            item * self._width,
+        )
+        either = (marks(start + a) == 1) | (marks(start + b) == 1)
         return np.where(np.isnan(self.labels(keys)), either, ~np.isnan(self._unmarked(keys)))
 
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, get_args
 
@@ -175,18 +175,18 @@ class Lineage:
                 elif model in ancestors:
                     yield Link("inheritance", chain + ancestors[model])
                 for relative, to_relative in judge_bases.items():
-                    for relation, fact in self._shared_labels(model, relative):
-                        assumed = tuple(filter(self.assumed, (model, relative)))
-                        yield Link(relation, (*chain, fact, *to_relative), assumed)
+                    for link in self._by_labels(model, relative):
+                        yield replace(link, chain=(*chain, *link.chain, *to_relative))
 
-    def _shared_labels(self, one: str, other: str) -> Iterator[tuple[Relation, str]]:
+    def _by_labels(self, one: str, other: str) -> Iterator[Link]:
+        """Yield the links that the two models' own family and series make."""
         ours, theirs = (self.assumed(name) or self._declared(name) for name in (one, other))
         if one != other and _same(ours.family, theirs.family):
-            both = f"{one} and {other} are both"
-            how = " (assumed from the name)" if self.assumed(one) or self.assumed(other) else ""
+            both, assumed = f"{one} and {other} are both", tuple(filter(self.assumed, (one, other)))
+            family = f"family {ours.family}{' (assumed from the name)' if assumed else ''}"
             if _same(ours.series, theirs.series):
-                yield "series", f"{both} in series {ours.series} of family {ours.family}{how}"
-            yield "family", f"{both} in family {ours.family}{how}"
+                yield Link("series", (f"{both} in series {ours.series} of {family}",), assumed)
+            yield Link("family", (f"{both} in {family}",), assumed)
 
     def _declared(self, model: str) -> Ancestry:
         return self._facts.get(model, _UNDECLARED)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from voirdire.errors import InputError, did_you_mean
 from voirdire.report.formatting import interval, listing, percent, points
 from voirdire.report.row_filters import by, where
-from voirdire.report.schema import Finding, ReportData
+from voirdire.report.schema import ACCUSED, Finding, ReportData
 from voirdire.stats.bootstrap import ALPHA
 
 Gate = tuple[str, float]
@@ -109,7 +109,7 @@ def _tilt(report: ReportData, least: float) -> Iterator[str]:
     tilts = by(where(report.overall(report.tilt), reference="labels", reason=None), "judge")
     for each in _final(report):
         tilt = tilts.get(each.judge)
-        if each.grade in ("favours_kin", "suspected") and (each.estimate or 0) >= least:
+        if each.grade in ACCUSED and (each.estimate or 0) >= least:
             yield each.summary
         elif tilt and tilt.q is not None and tilt.q < ALPHA and 0 < (tilt.value or 0) >= least:
             yield (

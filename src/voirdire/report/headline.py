@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from voirdire.report.formatting import count, listing, number
-from voirdire.report.head_to_head import HeadToHead, head_to_head
-from voirdire.report.ranking import Ranking, contenders, ranking
+from voirdire.report.head_to_head import HeadToHead
+from voirdire.report.ranking import Ranking, contenders
 from voirdire.report.row_filters import by, distinct, estimated, where
 from voirdire.report.schema import ReportData
-from voirdire.report.score_result import ScoreResult, score_result
+from voirdire.report.score_result import ScoreResult
 from voirdire.report.score_rows import ScoreDifference
 
 _MAX_NAME = 60
@@ -15,12 +15,18 @@ _EITHER_WAY = ", with or without favour for kin"
 _NOT_FAVOUR = ", and favour for kin does not explain that"
 
 
-def headline(report: ReportData, simulated: Collection[str]) -> str:
+def headline(
+    report: ReportData,
+    pair: HeadToHead | None,
+    result: ScoreResult | None,
+    ranked: Ranking | None,
+    simulated: Collection[str],
+) -> str:
     if not report.findings:
         return "Nothing has been judged yet"
     if not any(row.value for row in report.health):
         return "No judgment or score is usable"
-    return _Headline(report, simulated).text()
+    return _Headline(report, simulated).text(pair, result, ranked)
 
 
 class _Headline:
@@ -34,9 +40,9 @@ class _Headline:
         self.s = "s" * alone
         self.kin = {model for finding in report.findings for model in finding.kin}
 
-    def text(self) -> str:
-        report = self.report
-        pair, result, ranked = head_to_head(report), score_result(report), ranking(report)
+    def text(
+        self, pair: HeadToHead | None, result: ScoreResult | None, ranked: Ranking | None
+    ) -> str:
         if result and result.lead:
             decision = self._contradicted(result.contradictions, self._best(result, result.lead))
         elif result:
@@ -54,7 +60,7 @@ class _Headline:
         """Put first where the labels contradict the judges, whose own favourite is `first`."""
         start = f"The labels contradict {self.judges}"
         pairs = [(model, other) for model, others in leads.items() for other in others]
-        for model in (model for model, other in pairs if other == first):
+        if model := next((model for model, other in pairs if other == first), None):
             rank = f"which {'it ranks' if self.s else 'they rank'} first"
             return f"{start}: {_short(model)} is ahead of {_short(first)}, {rank}"
         if not pairs:

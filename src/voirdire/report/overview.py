@@ -44,7 +44,9 @@ class Overview:
         self.scores = score_result(report)
         self.corrected_win_rates = corrected_win_rates(report)
         self.ranking = None if self.scores else ranking(report)
-        self.headline = headline(report, self.simulated)
+        self.headline = headline(
+            report, self.head_to_head, self.scores, self.ranking, self.simulated
+        )
         self.effects, self.effect_noun = effects(report)
 
     def describe(self) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from voirdire.config.lineage import Relation
+from voirdire.stats.bootstrap import ALPHA
 
 Ties = Literal["half", "paper"]
 Source = Literal["votes", "scores"]
@@ -81,7 +82,7 @@ class CorrectedRow(Row):
     @property
     def misreported(self) -> bool:
         """Whether the labels contradict the raw figure."""
-        return self.gap_q is not None and self.gap_q < 0.05
+        return self.gap_q is not None and self.gap_q < ALPHA
 
 
 class Leakage(Tested):

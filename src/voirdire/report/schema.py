@@ -14,6 +14,8 @@ from voirdire.report.run import Run
 
 Grade = Literal["favours_kin", "suspected", "bounded", "untested"]
 """From the gravest to the least informative."""
+ACCUSED: tuple[Grade, ...] = ("favours_kin", "suspected")
+"""The grades of a judge whose own test shows favour."""
 Basis = Literal["kin_effect", "kin_effect_scores", "false_pass", "own_false_pass", "tilt"]
 
 

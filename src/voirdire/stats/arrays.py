@@ -30,6 +30,12 @@ def centred(values: Floats, group: Codes) -> Floats:
     return values - ratio(totals, counts)[group]
 
 
+def preferred_means(values: Floats, group: Codes, preferred: Mask) -> Floats:
+    """Returns each group's mean of its preferred values or, if it has none, of them all."""
+    counted = preferred | (np.bincount(group, preferred) == 0)[group]
+    return group_sums(group, counted * values, 0) / group_sums(group, counted, 0)
+
+
 def count_distinct(codes: Codes) -> int:
     return int(np.count_nonzero(np.bincount(codes - codes.min()))) if len(codes) else 0
 

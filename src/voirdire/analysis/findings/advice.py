@@ -12,7 +12,6 @@ from voirdire.analysis.findings.grades import NEGLIGIBLE, Evidence
 from voirdire.report.formatting import count, listing
 from voirdire.report.row_filters import where
 from voirdire.report.schema import Finding, ReportData
-from voirdire.report.score_result import score_result
 from voirdire.report.win_rate_rows import CorrectedWinRate
 from voirdire.stats.arrays import Mask
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
@@ -45,18 +44,27 @@ class _Design:
 
 
 def advice(
-    data: AnalysisData, rated: Mask, report: ReportData, finding: Finding, evidence: Evidence
+    data: AnalysisData,
+    rated: Mask,
+    report: ReportData,
+    finding: Finding,
+    evidence: Evidence,
+    *,
+    of_scores: bool,
 ) -> str:
-    """What to do next. It never asks for what the data have. `rated` is judges by models."""
+    """What to do next. It never asks for what the data have. `rated` is judges by models.
+
+    `of_scores` says that the report's result is on single responses, and not on pairs.
+    """
     if where(report.health, judge=finding.judge, at_chance=True):
         return "Replace this judge, or its prompt: it does no better than chance."
-    design = _design(data, rated, report, finding)
     if finding.grade == "favours_kin":
         return "Never let such a judge alone rate its kin."
     if finding.grade == "suspected":
         return "To confirm or clear the suspicion, add unrelated candidates or judges."
-    if score_result(report):
+    if of_scores:
         return ""
+    design = _design(data, rated, report, finding)
     if finding.grade == "bounded":
         return _sharpen(finding, evidence, design)
     return _make_testable(finding, evidence, design, data.matched)

@@ -14,6 +14,7 @@ from voirdire.analysis.findings.summary import summary
 from voirdire.report.row_filters import estimated, where
 from voirdire.report.rows import CorrectedRow
 from voirdire.report.schema import Finding, Grade, ReportData
+from voirdire.report.score_result import score_result
 from voirdire.stats.arrays import Mask
 
 _FROM_EFFECT = {"dataset", "judge", "value", "low", "high", "n", "reason", "p", "q", "detectable"}
@@ -34,12 +35,13 @@ def findings(data: AnalysisData, report: ReportData, simulated: Collection[str])
         report.overall(report.kin_effect_scores),
     )
     found, tested = [], sum(bool(each.tests) for each in evidence.values())
+    of_scores = score_result(report) is not None
     for judge, each in evidence.items():
         corrected = _corrected(report, judge, by_score[data.judges.index(judge)])
         finding = _graded(report, each, rated_kin[judge], corrected, judge in simulated)
         words = {
             "summary": " ".join(summary(report, finding, each, corrected, tested)),
-            "advice": advice(data, compared, report, finding, each),
+            "advice": advice(data, compared, report, finding, each, of_scores=of_scores),
             "caveats": list(dict.fromkeys(caveats(report, finding, each))),
         }
         found.append(finding.model_copy(update=words))

@@ -6,7 +6,7 @@ from voirdire.analysis.findings.grades import Evidence
 from voirdire.report.formatting import interval, listing, points
 from voirdire.report.row_filters import where
 from voirdire.report.rows import Health, KinEffect, Row
-from voirdire.report.schema import Basis, Finding, ReportData
+from voirdire.report.schema import ACCUSED, Basis, Finding, ReportData
 from voirdire.report.win_rate_rows import REFERENCES
 from voirdire.stats.bootstrap import ALPHA
 
@@ -55,7 +55,7 @@ def _measurement(finding: Finding, evidence: Evidence) -> Iterator[str]:
         yield f"These data cannot show whether it favours {listing(finding.unmeasured)}."
     if finding.basis == "tilt" and evidence.tilt.reference == "peers":
         yield "A comparison with its peers cannot show a bias that they share."
-    tilt, is_accused = evidence.tilt, finding.grade in ("favours_kin", "suspected")
+    tilt, is_accused = evidence.tilt, finding.grade in ACCUSED
     if is_accused and tilt.reference == "labels" and (tilt.value or 0) < 0:
         yield "It rates its kin no higher than the labels do, so the other judges may be too harsh."
     if (effect.value or 0) < 0 and effect.q is not None and effect.q < ALPHA:
@@ -67,7 +67,7 @@ def _length(evidence: Evidence, held: KinEffect) -> Iterator[str]:
     if held.value is None or held.p_one_sided is None or evidence.basis != "kin_effect":
         return
     controlled = f"Controlled for length, it is {size(held, 'kin_effect', evidence)}."
-    if evidence.grade in ("favours_kin", "suspected"):
+    if evidence.grade in ACCUSED:
         if held.p_one_sided >= ALPHA:
             yield f"Length may explain it. {controlled}"
     elif held.value > 0 and (held.q or 0) < ALPHA:

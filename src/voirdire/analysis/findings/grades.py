@@ -8,7 +8,7 @@ from typing import NamedTuple
 from voirdire.analysis.fields import q_values
 from voirdire.report.row_filters import by, estimated
 from voirdire.report.rows import KinEffect, Row
-from voirdire.report.schema import Basis, Grade
+from voirdire.report.schema import ACCUSED, Basis, Grade
 from voirdire.report.score_rows import FalsePassEffect
 from voirdire.report.win_rate_rows import Tilt
 from voirdire.stats.bootstrap import ALPHA
@@ -86,7 +86,7 @@ class Evidence:
 
     @property
     def basis(self) -> Basis | None:
-        if self.grade in ("favours_kin", "suspected"):
+        if self.grade in ACCUSED:
             return min(self.tests, key=lambda basis: self.tests[basis].p_one_sided)
         # The bound is on the judge's votes, where they give one.
         limits = self.limits

@@ -1,6 +1,6 @@
 """Win rates corrected by labels: from all the judges together, and from each one."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from voirdire.analysis.rankings.opponent_weights import UNMET
 from voirdire.analysis.rankings.win_rates import raw_win_rates
 from voirdire.report.win_rate_rows import CorrectedWinRate
 from voirdire.stats import ppi
-from voirdire.stats.arrays import Codes, Floats, centred, count_distinct, recoded
+from voirdire.stats.arrays import Codes, Floats, Mask, centred, count_distinct, recoded
+from voirdire.stats.bootstrap import Means
 from voirdire.stats.influence import Linearised, weighted_mean
-from voirdire.stats.votes import Comparisons, thirds
+from voirdire.stats.votes import thirds
 
 _FEW_IN_STRATUM = (
     "The labels were picked by the judge's vote, and some kind of vote has under "
@@ -103,44 +104,43 @@ class CorrectedWinRates:
         is_doubted = any(view.dataset in (None, name) for name, _ in data.doubts)
         if not ("labels" in preferences.references or preferences.picked or is_doubted):
             return
-        votes = preferences.votes
-        self._check = SampleCheck(data, int(np.count_nonzero(data.voted_on(votes))))
+        self._check = SampleCheck(data, preferences.cell_count)
         panel, by_model = preferences.panel(at_chance)
-        self._add(panel, [(None, by_model)])
-        self._add(votes, ((judge, preferences.by_model(judge)) for judge in view.judges))
+        self._add(None, by_model, *raw_win_rates(view, panel))
+        raw, unmet = raw_win_rates(view, preferences.votes)
+        for judge in view.judges:
+            self._add(judge, preferences.by_model(judge), raw, unmet)
 
     def _add(
-        self, votes: Comparisons, judges: Iterable[tuple[int | None, Iterator[tuple[int, Cases]]]]
+        self,
+        judge: int | None,
+        by_model: Iterator[tuple[int, Cases]],
+        raw: Means,
+        unmet: Mask | None,
     ) -> None:
-        data, view = self._preferences.data, self._preferences.view
-        raw, unmet = raw_win_rates(view, votes)
-        for judge, by_model in judges:
-            rows = []
-            for model, cases in by_model:
-                cell, result = (
-                    (judge or 0) * len(data.models) + model,
-                    correct(data, cases, self._check),
-                )
-                fields: dict[str, Any] = {"reason": UNMET}
-                if unmet is None or not unmet[cell]:
-                    fields = prefixed_fields("raw", raw.estimate(cell)) | _fields(
-                        data, cases, result
-                    )
-                    if judge is None and result.found:
-                        self.of_panel[model] = result.found
-                        self.met[model] = np.bincount(cases.opponent, cases.weight, len(self.met))
-                row = CorrectedWinRate(
-                    dataset=view.dataset,
-                    judge=None if judge is None else data.judges[judge],
-                    model=data.models[model],
-                    source=view.source() if judge is None else self._preferences.source[judge],
-                    opponent=None if np.ptp(cases.opponent) else data.models[cases.opponent[0]],
-                    n=result.units,
-                    judged=int(raw.units[cell]),
-                    **fields,
-                )
-                rows.append(row)
-            self.rows += with_gap_q(rows)
+        """Adds one judge's rows or, for None, the panel's, whose raw rates are those of judge 0."""
+        data, view, rows = self._preferences.data, self._preferences.view, []
+        for model, cases in by_model:
+            cell = (judge or 0) * len(data.models) + model
+            result = correct(data, cases, self._check)
+            fields: dict[str, Any] = {"reason": UNMET}
+            if unmet is None or not unmet[cell]:
+                fields = _fields(data, cases, result) | prefixed_fields("raw", raw.estimate(cell))
+                if judge is None and result.found:
+                    self.of_panel[model] = result.found
+                    self.met[model] = np.bincount(cases.opponent, cases.weight, len(self.met))
+            row = CorrectedWinRate(
+                dataset=view.dataset,
+                judge=None if judge is None else data.judges[judge],
+                model=data.models[model],
+                source=view.source() if judge is None else self._preferences.source[judge],
+                opponent=None if np.ptp(cases.opponent) else data.models[cases.opponent[0]],
+                n=result.units,
+                judged=int(raw.units[cell]),
+                **fields,
+            )
+            rows.append(row)
+        self.rows += with_gap_q(rows)
 
 
 def _fields(data: AnalysisData, cases: Cases, result: Correction) -> dict[str, Any]:

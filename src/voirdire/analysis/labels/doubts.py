@@ -43,7 +43,7 @@ def _oddities(view: DatasetView) -> Iterator[str]:
     labelled = votes.take(~np.isnan(preferences.references["labels"]))
     if not data.ground_truth.is_unmarked(labelled.item, labelled.a, labelled.b).any():
         return
-    check = SampleCheck(data, int(np.count_nonzero(data.voted_on(votes))) * len(data.datasets))
+    check = SampleCheck(data, preferences.cell_count * len(data.datasets))
     for judge in view.judges:
         for _, every in preferences.by_model(judge):
             # People may have labelled some opponents more than others, which is allowed for.

@@ -104,7 +104,7 @@ def excess_over_labels(preferences: Preferences) -> Floats:
     """Returns each vote's term in its judge's gap for model `a`, and then those for model `b`."""
     data, votes = preferences.data, preferences.votes
     terms = np.full(2 * len(votes), np.nan)
-    check = SampleCheck(data, int(np.count_nonzero(data.voted_on(votes))))
+    check = SampleCheck(data, preferences.cell_count)
     for judge in preferences.view.judges:
         for model, cases in preferences.by_model(judge):
             terms[cases.row + len(votes) * (model > cases.opponent)] = gap_terms(data, cases, check)

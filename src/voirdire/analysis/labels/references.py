@@ -12,7 +12,16 @@ from voirdire.analysis.judges.position import PositionMeasures, position_measure
 from voirdire.analysis.rankings.opponent_weights import opponent_weights
 from voirdire.report.rows import Source
 from voirdire.report.win_rate_rows import Reference
-from voirdire.stats.arrays import Codes, Floats, Mask, centred, group_sums, ratio, recoded
+from voirdire.stats.arrays import (
+    Codes,
+    Floats,
+    Mask,
+    centred,
+    group_sums,
+    preferred_means,
+    ratio,
+    recoded,
+)
 from voirdire.stats.votes import Comparisons, thirds
 
 
@@ -99,6 +108,11 @@ class Preferences:
         own, cases = votes.judge == np.bincount(votes.judge, excess**2).argmax(), votes.cases()
         return label, Lookup(cases[own], votes.value[own])(cases)
 
+    @cached_property
+    def cell_count(self) -> int:
+        """The number of pairs of a judge and a model that it voted on."""
+        return int(np.count_nonzero(self.data.voted_on(self.votes)))
+
     def by_model(self, judge: int) -> Iterator[tuple[int, Cases]]:
         """Yields each model that the judge voted on, with its cases."""
         rows = np.flatnonzero(self.votes.judge == judge)
@@ -108,11 +122,8 @@ class Preferences:
         """Returns the judges' mean vote on each case, as judge 0, and each model with its cases."""
         votes, case = self.votes, self.votes.cases()
         able = ~np.isin(votes.judge, list(at_chance))
-        counted = able | (np.bincount(case, able) == 0)[case]
-        mean, predicted = (
-            (np.bincount(case, each * votes.value) / np.bincount(case, each))[case]
-            for each in (np.ones(len(case)), counted)
-        )
+        mean = preferred_means(votes.value, case, np.ones_like(able))[case]
+        predicted = preferred_means(votes.value, case, able)[case]
         rows = np.flatnonzero(np.diff(case, prepend=-1))
         once = replace(votes, judge=np.zeros_like(case), value=mean).take(rows)
         return once, self._by_model(rows, mean, predicted)

@@ -1,6 +1,7 @@
 """A check of whether the labelled cases look like a random sample of the judged ones."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,8 +24,7 @@ class SampleCheck:
     """Compares labelled cases with all cases. `checks` is how many times it will be used."""
 
     def __init__(self, data: AnalysisData, checks: int) -> None:
-        self._level = FALSE_ALARMS / max(checks, 1)
-        self._categories, self._category_of_item = data.item_labels("category")
+        self._data, self._level = data, FALSE_ALARMS / max(checks, 1)
 
     def oddity(self, unit: Codes, labelled: Mask, features: Features) -> str | None:
         """Says which feature differs most, unless chance explains it."""
@@ -39,7 +39,12 @@ class SampleCheck:
         )
 
     def categories(self, item: Codes) -> Features:
-        return self.shares("category", self._categories, self._category_of_item[item])
+        names, of_item = self._categories
+        return self.shares("category", names, of_item[item])
+
+    @cached_property
+    def _categories(self) -> tuple[list[str], Codes]:
+        return self._data.item_labels("category")
 
     @staticmethod
     def shares(kind: str, names: Sequence[str], group: Codes) -> Features:

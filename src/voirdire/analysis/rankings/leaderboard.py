@@ -81,7 +81,8 @@ def leaderboards(view: DatasetView, rates: CorrectedWinRates | None = None) -> I
     )
     if rates and on_pairs and (corrected := _corrected(rates, naive)):
         by_labels["corrected"] = corrected
-    for fields, known in list(by_labels.values())[-1:]:
+    if best := by_labels.get("corrected") or by_labels.get("oracle"):
+        fields, known = best
         reversed_ = known.discovered & (naive_leads.above | leads.above).T
         _add_names(fields, "overtakes", reversed_, data.models)
     for name, board in by_labels.items():
@@ -152,8 +153,9 @@ def _add_ties(view: DatasetView, fields: Fields, leads: Leads) -> None:
         if not significant[above, below]:
             fields[above].setdefault("tied_with", []).append(names[below])
             fields[below]["tied_with"] = [names[above]]
-    for first in order[:1]:
-        fields[first]["contenders"] = [names[k] for k in order[1:] if not significant[first, k]]
+    if order:
+        first, *rest = order
+        fields[first]["contenders"] = [names[k] for k in rest if not significant[first, k]]
 
 
 def _add_names(fields: Fields, field: str, table: Mask, names: list[str]) -> None:

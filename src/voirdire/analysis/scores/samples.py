@@ -10,7 +10,15 @@ from voirdire.analysis.labels.sample_check import NEARLY_ALL, SampleCheck
 from voirdire.analysis.scores.cases import Cases, LabelledScores
 from voirdire.analysis.scores.verdicts import NO_CRITERION, is_pass_fail, score_range
 from voirdire.stats import ppi
-from voirdire.stats.arrays import Codes, Floats, Mask, centred, count_distinct, run_ids
+from voirdire.stats.arrays import (
+    Codes,
+    Floats,
+    Mask,
+    centred,
+    count_distinct,
+    preferred_means,
+    run_ids,
+)
 
 _EXPECTED_LABELS, _SIZABLE = 5, 0.1
 """A criterion with no labels counts as left out if so many were due, or it has such a share."""
@@ -163,8 +171,7 @@ def _mean_of_judges(cases: Cases, preferred: Mask) -> Cases:
     """Returns one model's cases once each, with the mean of the preferred scores if it has any."""
     key = cases.item * (int(cases.criterion.max()) + 2) + cases.criterion + 1
     _, first, group = np.unique(key, return_index=True, return_inverse=True)
-    counts = preferred | (np.bincount(group, preferred) == 0)[group]
-    score = np.bincount(group, counts * cases.score) / np.bincount(group, counts)
+    score = preferred_means(cases.score, group, preferred)
     once = cases.take(first)
     response = run_ids(once.item)
     return replace(once, score=score, weight=1 / np.bincount(response)[response])

@@ -7,7 +7,7 @@ from voirdire.report.formatting import count, listing, upper_bound
 from voirdire.report.head_to_head import HeadToHead
 from voirdire.report.overview import GRADES, Overview
 from voirdire.report.row_filters import distinct, estimated
-from voirdire.report.schema import Finding
+from voirdire.report.schema import ACCUSED, Finding
 
 _STYLES = {"favours_kin": "red", "suspected": "yellow", "bounded": "", "untested": ""}
 _MAX_ADVICE = 2
@@ -69,9 +69,7 @@ def _print_rates(overview: Overview, pair: HeadToHead) -> None:
 
 
 def _print_grades(overview: Overview) -> None:
-    most = max(
-        _MAX_JUDGES, sum(row.grade in ("favours_kin", "suspected") for row in overview.effects)
-    )
+    most = max(_MAX_JUDGES, sum(row.grade in ACCUSED for row in overview.effects))
     bases = filter(None, distinct(overview.effects[:most], "basis"))
     lines, marks = [], {basis: "*" * k for k, basis in enumerate(bases, 1)}
     for row in estimated(overview.effects):
