@@ -14,6 +14,7 @@ from voirdire.analysis.findings.grades import weigh
 from voirdire.config.lineage import Lineage
 from voirdire.config.sweep import Ancestry
 from voirdire.report.rows import KinEffect
+from voirdire.report.score_rows import FalsePassEffect
 from voirdire.report.win_rate_rows import Tilt
 
 FLAT = {"value": 0.01, "high": 0.04, "p_one_sided": 0.3}
@@ -41,6 +42,17 @@ def test_the_first_grade_that_applies_is_given(effect, tilt, expected):
     keys = {"dataset": None, "judge": "j"}
     found = weigh([KinEffect(**keys, **effect)], [Tilt(**keys, **tilt)], {"j": ["k"]})["j"]
     assert (found.grade, found.basis, found.bound) == expected
+
+
+@pytest.mark.parametrize(("covered", "bound"), [(["j", "k"], 0.3), (["j"], None)])
+@pytest.mark.parametrize(
+    ("basis", "p"), [("false_pass", "p_one_sided"), ("own_false_pass", "own_p_one_sided")]
+)
+def test_false_passes_are_not_bounded_by_win_rates(basis, p, covered, bound):
+    keys, tilt = {"dataset": None, "judge": "j"}, TILTED | {"kin": ["j", "k"]}
+    passes = FalsePassEffect(**keys, **FLAT | {"high": 0.3, p: 0.001}, kin=covered)
+    found = weigh([KinEffect(**keys)], [Tilt(**keys, **tilt)], {"j": ["j", "k"]}, [passes])["j"]
+    assert (found.grade, found.basis, found.bound) == ("favours_kin", basis, bound)
 
 
 def test_a_judge_whose_p_is_significant_and_whose_q_is_not_is_suspected():

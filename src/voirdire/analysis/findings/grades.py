@@ -108,8 +108,11 @@ class Evidence:
         basis, measure = self.basis, self.measure
         if basis is None or measure is None:
             return None
-        limit = self.limits.get("false_pass" if basis == "own_false_pass" else basis)
-        if limit is None:
+        limit = self.limits.get(basis)
+        if basis in ("false_pass", "own_false_pass"):
+            # The tilt is in points of win rate, so it sets no limit on false passes.
+            limit = self.limits.get("false_pass")
+        elif limit is None:
             limit = self.tilt.bound if self.tilt_covers else None
         elif basis == "kin_effect" and self.effect.reference == "labels" and self.tilt_covers:
             # Against the labels alone, favour for kin that beats every rival can pass for
