@@ -133,7 +133,7 @@ def map_inputs(sweep: Sweep, change: Callable[[str, str], str]) -> Sweep:
             setup = setup.model_copy(update={"scoring": with_own_files(scoring)})
         return changed(setup, ("system", "prompt"))
 
-    tables = ("items", "responses", "labels", "tests")
+    tables = ("items", "responses", "labels", "scores", "judgments", "tests")
     datasets = {name: changed(files, tables) for name, files in sweep.datasets.items()}
     prompts = changed(sweep.prompts, type(sweep.prompts).model_fields)
     models = {name: with_own_files(model) for name, model in sweep.models.items()}

@@ -179,6 +179,14 @@ class Dataset(Section):
     """The responses table."""
     labels: Files = None
     """An oracle's preferences."""
+    scores: Files = None
+    """Scores that you already have. Their judges are reported beside the sweep's, not called."""
+    judgments: Files = None
+    """Judgments of pairs that you already have, which are reported in the same way."""
+    judge: Name | None = None
+    """The name of their judge, where the files do not say."""
+    model: Name | None = None
+    """The name of the candidate, where the files do not say."""
     columns: dict[str, str] = Field(default_factory=dict)
     """Your own column names, as `ours: yours`."""
     oracle: Match | Panel | None = None
