@@ -1,6 +1,6 @@
 """The errors that users are meant to read. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -10,6 +10,21 @@ class VoirdireError(Exception):
 
 class InputError(VoirdireError, ValueError):
     """A file, setting or argument is wrong. The message names the place, the cause and the fix."""
+
+
+class LayoutError(InputError):
+    """A file's columns are not understood. Each interface words the remedy in its own terms."""
+
+    problem: str
+    columns: Mapping[str, str]
+    """A mapping that would probably read the file, or an empty one."""
+
+    @classmethod
+    def of(cls, problem: str, columns: Mapping[str, str]) -> "LayoutError":
+        remedy = f"This may read it: columns={columns}" if columns else "Map yours with `columns`."
+        error = cls(f"{problem}\n{remedy}")
+        error.problem, error.columns = problem, columns
+        return error
 
 
 class StoreError(VoirdireError):

@@ -51,7 +51,7 @@ def test_winner_probabilities_and_status_follow_from_each_other(cells, expected)
         ({"winner": 0}, "`winner` is '0'"),
         ({"winner": -1}, "`winner` is '-1'"),
         ({"winner": "A>"}, "`winner` is 'A>'"),
-        ({"winner": ["A"]}, "plain text or a number"),
+        ({"winner": "A", "item": [1]}, "plain text or a number"),
         ({"winner": "A", "first": "B", "second": "A"}, "the model of that name or a position"),
         ({"winner": "A", "item": " "}, "`item` is empty"),
         ({"winner": "A", "second": "x"}, "both 'x'"),
@@ -203,7 +203,7 @@ def test_a_column_mapping_wins_over_a_column_of_our_name():
     rows = [{"id": 5, "item": "other", "Question": "Why?"}]
     [item] = load_tables(items=rows, columns={"item": "id", "prompt": "question"}).items.to_pylist()
     assert (item["item"], item["prompt"]) == ("5", "Why?")
-    with pytest.raises(InputError, match="`ours: yours`"):
+    with pytest.raises(InputError, match="ours comes first"):
         load_tables(items=rows, columns={"id": "item"})
     with pytest.raises(InputError, match="'topic'"):
         load_tables(items=rows, columns={"prompt": "question", "category": "topic"})

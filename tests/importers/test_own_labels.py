@@ -117,7 +117,7 @@ def test_people_may_agree_with_the_judge_throughout():
     [
         ({"label.winner": "human"}, "not one of our tables. Did you mean 'labels'"),
         ({"labels.winer": "human"}, "Did you mean 'winner'"),
-        ({"labels.winner": "humna"}, "no table of labels has such a column"),
+        ({"labels.winner": "humna"}, "'humna', which is no column of the labels"),
     ],
 )
 def test_a_faulty_mapping_is_refused(columns, message):

@@ -71,7 +71,7 @@ def test_each_layout_gives_the_same_audit(files, command):
         ("--scores sheet.csv --labels sheet.csv", "read the same column, 'score'"),
         ("gold_run.csv --judge j", "name it with --model"),
         ("gold_run.csv", "name them with --judge and --model"),
-        ("--scores s.csv --labels bare.csv --column item=id", "--column labels.score=YOUR_NAME"),
+        ("--scores s.csv --labels bare.csv --column item=id", "--column labels.score=human"),
     ],
 )
 def test_a_refusal_names_the_cure(files, command, words):

@@ -102,7 +102,7 @@ def test_every_way_of_saving_gives_the_same_table(write, form):
         ('"",""\n', "there is no header"),
         (",;,\n\n", "there is no header"),
         ("item,judge,first,winner\n1,j,x,A\n", "need the column `second`"),
-        ("item,judge,first,second,winer\n1,j,x,y,A\n", "winner: winer"),
+        ("item,judge,first,second,winer\n1,j,x,y,A\n", "'winner': 'winer'"),
         ("item,model,text\n1,m,hello\n", "give it as responses"),
         ("item,judge,first,second,winner,Winner\n1,j,x,y,A,B\n", "both `winner`"),
         (CSV + "9,j,x,y,first,0,5,0,0,5\n", "line 5: this row has 10 cells"),
@@ -130,7 +130,7 @@ def test_every_way_of_saving_gives_the_same_table(write, form):
     ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "",
 )
 def test_a_faulty_file_is_refused_with_its_place(write, content, message):
-    with pytest.raises(InputError, match=f"table.csv.*{message}"):
+    with pytest.raises(InputError, match=f"(?s)table.csv.*{message}"):
         load_tables(judgments=write(content))
 
 

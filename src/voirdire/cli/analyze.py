@@ -7,7 +7,7 @@ import typer
 import voirdire
 from voirdire.cli.fail_on import FailOn, enforce_gates
 from voirdire.cli.load_progress import load_progress
-from voirdire.cli.options import Columns, DataFiles, Judge, Model, column_mapping
+from voirdire.cli.options import Columns, DataFiles, Judge, Model, column_mapping, layout_hints
 from voirdire.cli.summary import print_summary
 from voirdire.cli.terminal import say
 from voirdire.errors import InputError
@@ -58,7 +58,12 @@ def analyze(
     """Audit the judges behind judgments or scores that you already have. Needs no keys."""
     if not (data or judgments or scores):
         raise InputError("there is nothing to analyse. Give a file, or --judgments or --scores.")
-    with load_progress() as progress:
+    tables = {"judgments": judgments, "scores": scores, "labels": labels, "responses": responses}
+    given = {"": data, **tables, "items": items, "models": models, "judge": judge, "model": model}
+    with (
+        load_progress() as progress,
+        layout_hints("analyze", given | {"column": column, "out": out}),
+    ):
         report = voirdire.analyze(
             judgments,
             scores=scores,

@@ -1,4 +1,4 @@
-"""`voirdire init`: a starter sweep file, with a lineage to fill in."""
+"""`voirdire init`: a starter sweep file, with a lineage to fill in and a second opinion."""
 
 from __future__ import annotations
 
@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from voirdire.cli.load_progress import load_progress
-from voirdire.cli.options import Columns, DataFiles, Judge, Model, column_mapping
+from voirdire.cli.options import (
+    Columns,
+    DataFiles,
+    Judge,
+    Model,
+    arguments,
+    column_mapping,
+    layout_hints,
+)
 from voirdire.cli.starter_lineage import lineage_lines, scalar, scalar_or_list
 from voirdire.cli.terminal import say, warn
 from voirdire.config.json_schema import schema_text
@@ -20,11 +28,11 @@ from voirdire.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from voirdire.cli.second_opinion import SecondOpinion
     from voirdire.tables.schema import TableName, Tables
 
 _SCHEMA_FILE = "sweep.schema.json"
 _MAX_NOTES = 10
-_DATASET_COLUMNS = ("dataset", "item", "prompt", "messages", "model", "text")
 
 _TOP = f"""\
 # yaml-language-server: $schema={_SCHEMA_FILE}
@@ -63,9 +71,10 @@ _NO_JUDGES = """
 # and an `id` if the provider has another name for it. `analyze` needs none.
 judges: []
 """
-_BOTTOM = """
+_PAIRS = """
 pairs: all          # or: sparse, leakage, matched, {baseline: MODEL}
-protocol: logprobs  # or: text, reasoned
+protocol: logprobs  # or: text, reasoned"""
+_BUDGET = """
 # budget_usd: 50    # a model with no listed price needs `price: {input: X, output: Y}`
 """
 
@@ -89,21 +98,27 @@ def init(
     path: Annotated[Path, typer.Option("--out", help="The file to write.")] = Path("sweep.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Write a starter sweep file, with a lineage to fill in for the models in your data."""
+    """Write a sweep file with your data's lineage, and a second opinion on its verdicts."""
     # Arrow is slow to import, and `voirdire --help` should not wait for it.
+    from voirdire.cli.second_opinion import SecondOpinion
     from voirdire.importers.loader import TableLoader
     from voirdire.importers.model_cards import bases_from_cards
     from voirdire.tables.schema import DEFAULT_DATASET, REQUIRED
 
     if os.path.isdir(path):
         path /= "sweep.yaml"
-    if os.path.exists(path) and not force:
-        raise InputError(f"{path} exists. Choose another file with --out, or add --force.")
+    rubric = path.with_name(f"{path.stem}-rubric.txt")
+    if (taken := next(filter(os.path.exists, (path, rubric)), None)) and not force:
+        raise InputError(f"{taken} exists. Choose another file with --out, or add --force.")
     files = judgments, scores, labels, responses, items
     given: dict[str, Files] = dict(zip(REQUIRED, files, strict=True))
     columns = column_mapping(column)
-    with load_progress() as progress:
-        loader = TableLoader({}, judge, model, progress=progress, keep_texts=False)
+    names = {"judge": judge, "model": model, "column": column}
+    flags = {"model_cards": model_cards, "accept": accept, "out": path, "force": force}
+    with load_progress() as progress, layout_hints("init", {"": data, **given, **names, **flags}):
+        loader = TableLoader(
+            {}, judge, model, progress=progress, keep_texts=False, finds_texts=True
+        )
         loader.add_dataset(given | {"data": data}, DEFAULT_DATASET, columns)
         tables = loader.tables()
     for note in tables.warnings[:_MAX_NOTES]:
@@ -114,22 +129,51 @@ def init(
     cards = bases_from_cards(models) if model_cards else {}
     if model_cards and not cards:
         warn("No model card names a base. Only names of the form owner/model are looked up.")
-    lineage = "".join(lineage_lines(models, judges, cards, accept)) + _NO_JUDGES
-    datasets = "".join(_datasets(loader.paths, columns, tables, path.parent))
-    _write(path, _TOP + (lineage if models else _EXAMPLE) + datasets + _BOTTOM, force)
-    if judges:
-        # A lone table is named in the command, which shows how its file was understood.
-        sources: Mapping[Any, Files] = (
-            loader.paths if len(loader.paths) == 1 else {**given, "": data}
-        )
-        named = {key: [name] for key, name in (("judge", judge), ("model", model)) if name}
-        options = {**sources, **named, "column": column}
-        todo = f"Check the lineage of its {len(models)} models"
-        command = ["analyze", *_arguments(options), "--models", str(path), "--out", "report"]
+    planned = SecondOpinion.on(tables, models) if judges else None
+    opinion = planned if isinstance(planned, SecondOpinion) else None
+    entry = {"judge": judge, "model": model, "columns": columns}
+    lines = [
+        *(lineage_lines(models, judges, cards, accept) if models else [_EXAMPLE]),
+        *(opinion.sweep_lines(rubric.name) if opinion else [_NO_JUDGES] * bool(models)),
+        *_datasets(loader.paths, entry, tables, path.parent),
+        "" if opinion and opinion.scales else _PAIRS,
+    ]
+    texts = {path: _TOP + "".join(lines) + _BUDGET}
+    texts |= {rubric: opinion.rubric(loader.criteria)} if opinion and opinion.scales else {}
+    _write(texts, force)
+    say(f"Wrote {' and '.join(map(str, texts))}, with {_SCHEMA_FILE} for your editor.")
+    if not judges:
+        _say_command("Fill in its models, judges and datasets, then run", "plan", str(path))
+        return
+    # A lone table is named in the command, which shows how its file was understood.
+    sources: Mapping[Any, Files] = loader.paths if len(loader.paths) == 1 else {**given, "": data}
+    options = arguments({**sources, **names, "models": path, "out": "report"})
+    _say_command(f"Check the lineage of its {len(models)} models, then run", "analyze", *options)
+    if opinion:
+        _offer(opinion, path, rubric)
     else:
-        todo, command = "Fill in its models, judges and datasets", ["plan", str(path)]
-    say(f"Wrote {path}, and {_SCHEMA_FILE} for your editor.")
-    say(f"{todo}, then run:\n  voirdire {shlex.join(command)}")
+        say(f"\nIt has no second opinion: {planned}")
+
+
+def _offer(opinion: SecondOpinion, path: Path, rubric: Path) -> None:
+    from voirdire.cli.second_opinion import key_of
+
+    steps = f"describe your criteria in {rubric}, " * bool(opinion.scales)
+    _say_command(
+        f"\nFor a second opinion from {' and '.join(opinion.judges)} on the same responses, "
+        f"{steps}set {' and '.join(map(key_of, opinion.judges))}, and run the command below. "
+        "`voirdire plan` gives its price",
+        *("run", str(path), "--out", "second-opinion"),
+    )
+    if opinion.candidates == 1:
+        say(
+            "With one candidate, a stricter judge and a fairer one look alike. An unrelated "
+            f"model's answers are the control, and {path} says how to add them."
+        )
+
+
+def _say_command(text: str, *command: str) -> None:
+    say(f"{text}:\n  voirdire {shlex.join(command)}")
 
 
 def _models(tables: Tables) -> tuple[list[str], list[str]]:
@@ -150,22 +194,22 @@ def _models(tables: Tables) -> tuple[list[str], list[str]]:
 
 
 def _datasets(
-    paths: Mapping[TableName, list[str]], columns: Mapping[str, str], tables: Tables, folder: Path
+    paths: Mapping[TableName, list[str]], entry: Mapping[str, Any], tables: Tables, folder: Path
 ) -> Iterator[str]:
     """Yield the `datasets` section: the user's files if they make a dataset, or an example."""
-    files = {kind: paths[kind] for kind in ("items", "responses", "labels") if kind in paths}
-    if tables.responses and "responses" not in files:
-        files["responses"] = next(iter(paths.values()))
     example = "datasets:\n  main: {items: items.jsonl, responses: responses.jsonl}\n"
     yield "\n# Each is a file, a folder or a glob, or a list of them.\n"
     if not paths:
         yield example
-    elif tables.items and files:
+    elif tables.items:
         yield "datasets:\n  main:\n"
-        for kind, sources in files.items():
+        for kind, sources in paths.items():
             yield f"    {kind}: {scalar_or_list([_relative(each, folder) for each in sources])}\n"
+        yield from (
+            f"    {key}: {scalar(entry[key])}\n" for key in ("judge", "model") if entry[key]
+        )
         if mapped := [
-            f"{ours}: {scalar(columns[ours])}" for ours in columns if ours in _DATASET_COLUMNS
+            f"{scalar(ours)}: {scalar(yours)}" for ours, yours in entry["columns"].items()
         ]:
             yield f"    columns: {{{', '.join(mapped)}}}\n"
     else:
@@ -176,21 +220,16 @@ def _relative(source: str, folder: Path) -> str:
     return source if "://" in source else os.path.relpath(os.path.expanduser(source), folder)
 
 
-def _arguments(options: Mapping[str, Files]) -> Iterator[str]:
-    for name, values in options.items():
-        for value in values or ():
-            yield from (f"--{name}", value) if name else (value,)
-
-
-def _write(path: Path, text: str, force: bool) -> None:
+def _write(texts: Mapping[Path, str], force: bool) -> None:
     from voirdire.store.storage import Storage
 
-    folder = Storage(path.parent)
+    folder = Storage(next(iter(texts)).parent)
     folder.check_replaceable([_SCHEMA_FILE])
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"{path}: it cannot be written: {error.strerror}.") from None
+    for path, text in texts.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("w" if force else "x", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as error:
+            raise InputError(f"{path}: it cannot be written: {error.strerror}.") from None
     folder.write(_SCHEMA_FILE, schema_text().encode())

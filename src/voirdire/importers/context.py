@@ -13,6 +13,7 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from voirdire.config.verdict_format import Scale
 from voirdire.errors import InputError
+from voirdire.importers.column_mapping import ColumnMapping
 from voirdire.tables.cells import parse_ids
 from voirdire.tables.fragment import TableFragment, read_fragment
 from voirdire.tables.raw_table import RawTable, short_repr
@@ -40,12 +41,20 @@ class LoadState:
     same_model: dict[str, str] = field(default_factory=dict)
     times_judged: dict[int, int] = field(default_factory=dict)
     """For the hash of each imported item and response, how many judgments quote it."""
+    criteria: dict[str, set[str]] = field(default_factory=dict)
+    """What a file says that each of its criteria means."""
+
+    def describe(self, criterion: str, description: str) -> None:
+        self.criteria.setdefault(criterion, set()).add(description)
 
 
 class ImportContext:
     """One file, and the rows made from it. Each row keeps its place in the file, for errors."""
 
-    def __init__(self, source: RawTable, given_as: TableName, state: LoadState) -> None:
+    def __init__(
+        self, source: RawTable, given_as: TableName, state: LoadState, mapping: ColumnMapping
+    ) -> None:
+        self.mapping = mapping
         self.source, self.given_as, self.state, self.notes = source, given_as, state, state.notes
         self.where = source.where
         """The place of a row's number. An importer of nested records numbers them its own way."""
@@ -105,17 +114,20 @@ class ImportContext:
         except ValidationError as error:
             first = error.errors()[0]
             at = ".".join(map(str, first["loc"])) or "the record"
-            raise InputError(
-                f"{self.source.name}, {self.where(row)}: `{at}`: {first['msg']}."
-            ) from None
+            raise self.error(row, f"`{at}`: {first['msg']}.") from None
+
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.source.name}, {self.where(row)}: {problem}")
 
     def note(self, text: str) -> None:
         """Add a warning about this file."""
         self.notes.append(f"{self.source.name}: {text}")
 
     def close(self) -> None:
-        """Let go of the file's content. Its name and the places of its rows remain."""
-        self.source = RawTable(self.source.name, (), (), 0, self.where)
+        """Let go of the file's content. Its name, its rows' places and mapped columns remain."""
+        mapped = [name for name in self.source.own_names if self.source.has(name)]
+        columns = list(map(self.source.values, mapped))
+        self.source = replace(self.source, headers=mapped, columns=columns, where=self.where)
         self._values = self.source.values
 
     def fragments(self) -> Iterator[TableFragment]:
@@ -184,7 +196,13 @@ class Candidate:
     settings: Settings
 
 
-class Run(ABC):
+class Pending:
+    """A file whose rows wait until all the files have been read."""
+
+    file: ImportContext
+
+
+class Run(Pending, ABC):
     """One file of another tool. `add_runs` settles the names here before it asks for the rows."""
 
     def __init__(self, file: ImportContext, task: str | None = None) -> None:
@@ -210,8 +228,8 @@ class Importer:
     """The table that the file is mainly for."""
     fields: tuple[str, ...]
     """The fields that every such file has. The first one identifies a record."""
-    read: Callable[[ImportContext], Run | None]
-    """Adds the file's rows, or returns a run, whose rows wait until all files have been read."""
+    read: Callable[[ImportContext], Pending | None]
+    """Adds the file's rows, or returns them for later."""
     accepts: Callable[[RawTable], bool] = lambda _: True
     """A further test, for a format that its fields alone do not identify."""
 

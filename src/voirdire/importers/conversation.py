@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from voirdire.importers.context import get_nested
+from voirdire.tables.messages import is_media, message_text
 
 
 def turn_item(question: str, turn: int) -> str:
@@ -28,13 +29,13 @@ def messages_by_role(role: str, messages: Any) -> list[Any]:
 
 def text_of(turn: Any) -> str | None:
     """Return the text of a string, a message, an Arena-Hard answer or a list of content blocks."""
-    for key in ("content", "answer"):
-        if isinstance(turn, dict):
-            turn = turn.get(key, turn)
-    if isinstance(turn, list):
-        blocks = (get_nested(block, "text") for block in turn)
-        return "\n".join(block for block in blocks if isinstance(block, str))
-    return turn if isinstance(turn, str) else None
+    message = turn if isinstance(turn, dict) else {"content": turn}
+    if isinstance(answer := get_nested(message.get("content", message), "answer"), str):
+        return answer
+    if isinstance(blocks := message.get("content"), list):
+        # A vote on a conversation with an image is still a vote.
+        message = message | {"content": [each for each in blocks if not is_media(each)]}
+    return message_text(message)
 
 
 def as_list(cell: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field
 
 from voirdire.importers.context import get_nested, nested_field
-from voirdire.tables.messages import render
+from voirdire.tables.messages import message_text, render
 
 _SAME_SETTING = re.compile(r"seed|batch|cache.*|.*(retries|timeout|connections)")
 """The options that do not make a run another variant: they change how it is sent, or by chance."""
@@ -115,6 +115,7 @@ class Score(Edit):
 class Message(BaseModel):
     role: str
     content: Any = None
+    tool_calls: Any = None
 
 
 class Event(BaseModel):
@@ -146,6 +147,7 @@ class Sample(BaseModel):
     input: str | list[Message]
     target: str | list[str] = ""
     reply: Any = nested_field(*_REPLY, "content")
+    tool_calls: Any = nested_field(*_REPLY, "tool_calls")
     scores: dict[str, Score] | None = None
     events: list[Event] = []
     attachments: dict[str, str] = {}
@@ -158,7 +160,11 @@ class Sample(BaseModel):
     def prompt(self) -> str | None:
         if isinstance(self.input, str):
             return self.text(self.input)
-        return render([{"role": m.role, "content": self.text(m.content) or ""} for m in self.input])
+        said = ((m.role, self.with_calls(m.content, m.tool_calls)) for m in self.input)
+        return render([{"role": role, "content": text or ""} for role, text in said])
+
+    def with_calls(self, content: Any, tool_calls: Any) -> str | None:
+        return message_text({"content": self.text(content), "tool_calls": tool_calls})
 
     def text(self, content: Any) -> str | None:
         """Return the text of a string or of content blocks, with any attachment in its place."""

@@ -1,5 +1,6 @@
 """The entry points that load users' tables, from files or from memory."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
@@ -8,13 +9,15 @@ from voirdire.config.lineage import aliases as aliases_of
 from voirdire.config.lineage import scales as scales_of
 from voirdire.config.sweep import Sweep
 from voirdire.config.verdict_format import Scale
-from voirdire.errors import InputError
+from voirdire.errors import InputError, LayoutError
 from voirdire.importers.loader import TableLoader
 from voirdire.importers.sources import Progress, Sources
 from voirdire.tables.fragment import TableFragment
 from voirdire.tables.keys import item_keys
 from voirdire.tables.raw_table import short_repr
 from voirdire.tables.schema import DEFAULT_DATASET, Tables
+
+_IN_A_SWEEP = ("items", "responses", "labels", "scores", "judgments")
 
 
 def load_tables(
@@ -48,8 +51,14 @@ def load_datasets(sweep: Sweep) -> Tables:
     """Load a sweep's datasets, checking that responses have items and items have prompts."""
     loader = TableLoader(aliases_of(sweep.models), for_judging=True, scales=scales_of(sweep.models))
     for name, files in sweep.datasets.items():
-        given = {"items": files.items, "responses": files.responses, "labels": files.labels}
-        fragments = loader.add_dataset(given, name, files.columns)
+        given = {kind: getattr(files, kind) for kind in _IN_A_SWEEP}
+        loader.judge, loader.model = files.judge, files.model
+        try:
+            fragments = loader.add_dataset(given, name, files.columns)
+        except LayoutError as error:
+            columns = json.dumps(error.columns) if error.columns else "{OURS: YOURS}"
+            remedy = f"In {sweep.source}, give the dataset {name!r} `columns: {columns}`."
+            raise InputError(f"{error.problem}\n{remedy}") from None
         if not any(fragment.kind == "items" for fragment in fragments):
             raise InputError(
                 f"{sweep.source}: the dataset {name!r} has no prompts. "

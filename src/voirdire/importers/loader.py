@@ -1,17 +1,22 @@
 """Reads the fragments of every table from their sources, and merges them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from voirdire.importers.column_mapping import ColumnMapping
-from voirdire.importers.context import ImportContext, LoadState, Run
+from voirdire.errors import InputError
+from voirdire.importers.column_mapping import ColumnMapping, listed
+from voirdire.importers.context import ImportContext, Importer, LoadState, Pending, Run
+from voirdire.importers.criteria import on_one_scale
+from voirdire.importers.layout_hints import layout_error
 from voirdire.importers.own_labels import OwnLabelsCheck
+from voirdire.importers.platforms.exports import LABELS_OF_TRACES, add_exports
+from voirdire.importers.platforms.records import Export
 from voirdire.importers.registry import detect
 from voirdire.importers.runs import add_runs
 from voirdire.importers.sources import OpenedTable, Progress, SourceReader, Sources
-from voirdire.tables.columns import check_columns, labels_responses, missing_columns
+from voirdire.tables.columns import check_unweighted, labels_responses, missing_columns
 from voirdire.tables.crosscheck import distinct, mismatches
 from voirdire.tables.extra_columns import extra_column
 from voirdire.tables.fragment import TableFragment, read_fragment
@@ -25,6 +30,10 @@ class TableLoader(LoadState):
     """Loads one or more datasets. `load_tables` describes the arguments."""
 
     progress: Progress | None = None
+    finds_texts: bool = False
+    """Whether a sheet of verdicts also gives its texts, as it does for judging."""
+    wrote_verdicts: bool = False
+    """Whether a sweep wrote some of the verdicts, which are then on their scale already."""
     fragments: list[TableFragment] = field(default_factory=list)
     hashes: dict[str, str] = field(default_factory=dict)
     paths: dict[TableName, list[str]] = field(default_factory=dict)
@@ -37,11 +46,12 @@ class TableLoader(LoadState):
     ) -> list[TableFragment]:
         """Read the sources given for each table, or as `data`, and return their fragments."""
         mapping = ColumnMapping(columns)
+        needs_texts = self.for_judging or self.finds_texts
         reader = SourceReader(
-            mapping, self.judge, self.model, self.progress, self.hashes, self.notes
+            mapping, self.judge, self.model, self.progress, self.hashes, self.notes, needs_texts
         )
         fragments: list[TableFragment] = []
-        runs: list[Run] = []
+        pending: list[Pending] = []
         seen, own_labels = set[tuple[str, str]](), OwnLabelsCheck(mapping, self.aliases)
         contents: list[str] = []
         for opened in reader.open(given):
@@ -54,12 +64,15 @@ class TableLoader(LoadState):
             if not seen.isdisjoint({as_table, as_import}):
                 continue
             self.notes += opened.raw.notes
-            if missing_columns(opened.raw, opened.kind) and (importer := detect(opened.raw)):
-                if run := importer.read(context := ImportContext(opened.raw, opened.kind, self)):
-                    runs.append(run)
+            if importer := _importer(opened):
+                context = ImportContext(opened.raw, opened.kind, self, mapping)
+                if later := importer.read(context):
+                    pending.append(later)
                     context.close()
                 read = list(map(self._trimmed, context.fragments()))
                 seen.add(as_import)
+            elif missing_columns(opened.raw, opened.kind):
+                raise layout_error(opened.raw, opened.kind, mapping)
             else:
                 seen.add(as_table)
                 has_items = any(f.kind == "items" and not f.derived for f in fragments)
@@ -67,18 +80,15 @@ class TableLoader(LoadState):
             own_labels.add(opened, read)
             fragments += read
             contents += [opened.content] * len(read)
-        sheets = {c for c, f in zip(contents, fragments, strict=True) if f.kind == "scores"}
-        fragments = [
-            replace(f, derived=True) if f.kind == "labels" and content in sheets else f
-            for content, f in zip(contents, fragments, strict=True)
-        ]
-        stated = [f.table for f in fragments if runs and f.kind == "items" and not f.derived]
-        for context in add_runs(runs, set(distinct(stated, ["item"]))):
-            fragments += map(self._trimmed, context.fragments())
-        if fragments:
-            mapping.check_all_used(fragments[0].raw.name)
+        fragments = _marked_as_quoted(fragments, contents)
+        fragments += map(self._trimmed, self._read_pending(pending, fragments, mapping))
+        if fragments and (unused := mapping.unused()):
+            raise InputError(f"{fragments[0].raw.name}: {unused} Correct the mapping.")
         own_labels.check()
         self.notes += own_labels.unread()
+        if not self.wrote_verdicts:
+            reflected = listed(mapping.of(None).get("lower_is_better", ""))
+            fragments = on_one_scale(fragments, reflected, self.notes)
         named = distinct((fragment.table for fragment in fragments), ["dataset"])
         name = named[0] if len(named) == 1 else dataset
         filled = [f.with_column("dataset", f.table["dataset"].fill_null(name)) for f in fragments]
@@ -107,6 +117,18 @@ class TableLoader(LoadState):
             same_model=self.same_model,
         )
 
+    def _read_pending(
+        self, pending: list[Pending], read: list[TableFragment], mapping: ColumnMapping
+    ) -> Iterator[TableFragment]:
+        if runs := [each for each in pending if isinstance(each, Run)]:
+            stated = [f.table for f in read if f.kind == "items" and not f.derived]
+            for context in add_runs(runs, set(distinct(stated, ["item"]))):
+                yield from context.fragments()
+        if exports := [each for each in pending if isinstance(each, Export)]:
+            add_exports(exports, mapping, self)
+            for export in exports:
+                yield from export.file.fragments()
+
     def _with_correct_as_label(self, opened: OpenedTable, mapping: ColumnMapping) -> OpenedTable:
         """Read `correct` as the score of labels, and as labels where it comes with no text."""
         raw = opened.raw
@@ -124,7 +146,8 @@ class TableLoader(LoadState):
     def _read_own(self, opened: OpenedTable, has_items: bool) -> list[TableFragment]:
         """Read a table that has our columns."""
         raw, kind, aliases = opened.raw, opened.kind, self.aliases
-        check_columns(raw, kind)
+        if kind in ("judgments", "scores", "labels"):
+            check_unweighted(raw)
         self._read_metadata(raw, kind)
         if not raw.length:
             # A sweep writes each of its tables, even one that it has nothing for.
@@ -133,15 +156,23 @@ class TableLoader(LoadState):
             return []
         one_file_for_both = kind == "items" and not missing_columns(raw, "responses")
         fragments = [read_fragment(raw, kind, aliases, one_file_for_both, self.scales)]
+        if kind == "labels" and raw.has("annotator"):
+            people = pa.array(map(str, raw.values("annotator")), pa.string())
+            fragments = [
+                replace(f, table=f.table.append_column("annotator", people)) for f in fragments
+            ]
         # A response's `messages` may include the response, so any other prompt is preferred.
-        needs_messages = self.for_judging and not has_items and raw.has("messages")
+        needs_messages = (
+            (self.for_judging or self.finds_texts) and not has_items and raw.has("messages")
+        )
         if kind == "responses" and (raw.has("prompt") or needs_messages):
             # `answer` and `author` are left out, as they may describe the response, not the item.
             kept = list(filter(raw.has, ("dataset", "item", "prompt", "messages", "category")))
             prompts = replace(raw, headers=kept, columns=list(map(raw.column, kept)))
             fragments.append(read_fragment(prompts, "items", aliases, derived=True))
         if self.for_judging and (items := fragments[-1]).kind == "items":
-            fragments[-1] = items.with_column("extra", extra_column(items.table, opened.original))
+            own = opened.original if opened.original.length == raw.length else raw
+            fragments[-1] = items.with_column("extra", extra_column(items.table, own))
         return fragments
 
     def _trimmed(self, fragment: TableFragment) -> TableFragment:
@@ -156,5 +187,24 @@ class TableLoader(LoadState):
         if kind == "judgments":
             self.designs.add(raw.metadata.get(b"voirdire.design"))
         if kind in ("judgments", "scores"):
+            self.wrote_verdicts |= raw.is_from_voirdire
             names = raw.metadata.get(b"voirdire.simulated", b"").decode(errors="replace")
             self.simulated |= {self.aliases.get(name, name) for name in names.splitlines()}
+
+
+def _importer(opened: OpenedTable) -> Importer | None:
+    raw = opened.raw
+    if not missing_columns(raw, opened.kind):
+        return None
+    is_by_trace = opened.kind == "labels" and raw.has("trace_id", "score") and not raw.has("item")
+    return detect(raw) or (LABELS_OF_TRACES if is_by_trace else None)
+
+
+def _marked_as_quoted(fragments: list[TableFragment], contents: list[str]) -> list[TableFragment]:
+    """A judge's sheet repeats a label or a text on each row that is about that response."""
+    held = {(content, each.kind) for content, each in zip(contents, fragments, strict=True)}
+    quoting = {"labels": ["scores"], "responses": ["scores", "judgments"]}
+    return [
+        replace(f, derived=True) if any((c, k) in held for k in quoting.get(f.kind, ())) else f
+        for c, f in zip(contents, fragments, strict=True)
+    ]

@@ -3,7 +3,6 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 
@@ -11,7 +10,9 @@ import pyarrow as pa
 
 from voirdire.errors import InputError
 from voirdire.importers.column_mapping import ColumnMapping
-from voirdire.importers.sources import TRUTH_WORD, OpenedTable
+from voirdire.importers.sources import OpenedTable
+from voirdire.tables.cells import sample
+from voirdire.tables.columns import TRUTH_WORD
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.fragment import TableFragment
 from voirdire.tables.raw_table import RawTable, short_repr
@@ -21,7 +22,7 @@ from voirdire.textio.names import normalize_key, words_in
 _JUDGED: tuple[TableName, ...] = ("judgments", "scores")
 _JUDGE_WORDS = ("judge", "grader", "llm")
 _NOT_VERDICTS = frozenset(map(normalize_key, (*COLUMNS, "model_a", "model_b", "id", "turn")))
-_SAMPLED_ROWS, _FEW_VALUES, _SHORT_VALUE = 200, 12, 20
+_FEW_VALUES, _SHORT_VALUE = 12, 20
 _FEW_LABELS = 4
 """So few labels often all agree with the judge."""
 
@@ -66,7 +67,7 @@ class OwnLabelsCheck:
                 yours = (self.mapping.of("responses") | self.mapping.only_for("labels")).get(
                     "correct", "correct"
                 )
-            name = yours if opened.original.has(yours) else ours
+            name = yours if self.mapping.finds(opened.original, yours) else ours
             place = fragment, opened.content, name, opened.original.headers
             if fragment.kind in _JUDGED:
                 self.judged.append(_Column(*place))
@@ -168,9 +169,6 @@ def _alike(raw: RawTable, verdict: str) -> Iterator[str]:
 
 
 def _sample(raw: RawTable, name: str) -> set[str]:
-    """Return the values in a column's first rows. A column that cannot be read has none."""
-    with suppress(InputError, ValueError, OverflowError, pa.ArrowException):
-        head = (raw.column(name) or [])[:_SAMPLED_ROWS]
-        cells = head if isinstance(head, list) else head.to_pylist()
-        return {str(cell).strip() for cell in cells if isinstance(cell, str | int | float)} - {""}
-    return set()
+    """Return a column's first values, as text."""
+    cells = sample(raw, name)
+    return {str(cell).strip() for cell in cells if isinstance(cell, str | int | float)} - {""}

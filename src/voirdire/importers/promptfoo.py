@@ -1,6 +1,5 @@
 """promptfoo's results. Its model-graded assertions are scores, and `select-best` is judgments."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -17,7 +16,7 @@ from voirdire.importers.promptfoo_results import (
     provider_configs,
     with_positions,
 )
-from voirdire.importers.runs import PROMPT
+from voirdire.importers.runs import PROMPT, item_name
 from voirdire.tables.raw_table import RawTable
 
 DEFAULT_GRADER = "promptfoo-default"
@@ -134,7 +133,7 @@ class _Results(Run):
             if (key := (result.test, answers[answer])) not in items:
                 given = result.variables()
                 text = "\n".join(v if len(given) == 1 else f"{k}: {v}" for k, v in given.items())
-                unit = _shortened(given.get("id", text).strip()) or f"test {result.test + 1}"
+                unit = item_name(given.get("id", text)) or f"test {result.test + 1}"
                 repeats[unit] += 1
                 name = unit if repeats[unit] == 1 else f"{unit}/repeat-{repeats[unit]}"
                 items[key] = Item(row, name, unit, text, result.prompt if has_one_prompt else text)
@@ -243,11 +242,6 @@ def _gives_no_verdict(outcomes: set[_Outcome]) -> bool:
     if fails - {0}:
         return False
     return any(not 0.5 <= score <= 1 for score in passes) or (len(passes) > 1 and not fails)
-
-
-def _shortened(text: str) -> str:
-    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
-    return text if len(text) <= 200 else f"{text[:60]}... {digest}"
 
 
 def _has_results(raw: RawTable) -> bool:

@@ -9,20 +9,30 @@ from voirdire.importers import (
     promptfoo,
 )
 from voirdire.importers.context import Importer
+from voirdire.importers.platforms import deepeval, langfuse, langsmith, mlflow, phoenix
 from voirdire.tables.raw_table import RawTable
 
-# The first importer that matches a file reads it.
-IMPORTERS = (
+_OF_TOOLS = (
     *alpaca_eval.IMPORTERS,
     *arena_hard.IMPORTERS,
     *chatbot_arena.IMPORTERS,
     *mt_bench.IMPORTERS,
     *inspect_ai.IMPORTERS,
     *promptfoo.IMPORTERS,
+    *deepeval.IMPORTERS,
+)
+# The first importer that matches a file reads it.
+IMPORTERS = (
+    *_OF_TOOLS,
+    *mlflow.IMPORTERS,
+    *phoenix.IMPORTERS,
+    *langfuse.IMPORTERS,
+    *langsmith.IMPORTERS,
 )
 
 FOREIGN_COLUMNS = frozenset(name for importer in IMPORTERS for name in importer.fields)
-ID_FIELDS = frozenset({"item", *(name for importer in IMPORTERS for name in importer.fields[:1])})
+ID_FIELDS = frozenset({"item", *(name for importer in _OF_TOOLS for name in importer.fields[:1])})
+"""A JSON object with one of these is a record, and not a wrapper around a list of them."""
 
 
 def detect(raw: RawTable) -> Importer | None:

@@ -4,6 +4,7 @@ Only all the files together show whether a task's argument chose its questions o
 model answers, which settings tell two runs of a model apart, and whether an id kept its question.
 """
 
+import hashlib
 import json
 import re
 from collections import Counter, defaultdict
@@ -13,12 +14,13 @@ from typing import Any
 
 from voirdire.importers.context import Candidate, ImportContext, Run, Settings
 from voirdire.tables.raw_table import short_repr
+from voirdire.textio.names import normalize_name
 
 PROMPT = ""
 """The setting that holds a prompt's label, which is shown with no name before it."""
 
 _MAX_SHOWN = 40
-_SECRET = re.compile(r"key$|token$|secret|passw|credential|authoriz|auth$|cookie", re.IGNORECASE)
+SECRET = re.compile(r"key$|token$|secret|passw|credential|authoriz|auth$|cookie", re.IGNORECASE)
 _WORD = r"(?:[^\W\d_]{1,20}|[^\W_]{1,5})"
 _PLAIN_WORDS = re.compile(rf"{_WORD}(?:[ _./-]{_WORD})*")
 
@@ -40,6 +42,21 @@ def add_runs(runs: Sequence[Run], stated: Collection[str]) -> Iterator[ImportCon
             run.file.add_derived("items", item.row, dataset=run.dataset, item=item.id, **cells)
         run.add_rows(runs)
         yield run.file
+
+
+def item_name(question: str) -> str:
+    """Return the id of an item that has none but its text."""
+    text = normalize_name(question).strip("\ufeff\u200b")
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+    return text if len(text) <= 200 else f"{text[:60]}... {digest}"
+
+
+def variant_names(model: str, settings: Sequence[Settings], labels: Sequence[str]) -> list[str]:
+    """Name a model's experiments by the settings in which they differ, or else by their labels."""
+    names = _suffixed([model] * len(settings), settings, _distinguishing(settings))
+    if len(set(names)) < len(names):
+        names = [model if label == model else f"{model} ({label})" for label in labels]
+    return _numbered(names)
 
 
 def _with_same_questions(runs: Sequence[Run]) -> list[list[Run]]:
@@ -142,7 +159,7 @@ def _share_prompts(runs: Sequence[Run]) -> None:
 
 def _distinguishing(settings: Sequence[Settings]) -> list[str]:
     """Return the keys that differ. One with values that cannot be shown is kept only if needed."""
-    keys = dict.fromkeys(key for each in settings for key in each if not _SECRET.search(key))
+    keys = dict.fromkeys(key for each in settings for key in each if not SECRET.search(key))
     values = {key: [_canonical(each.get(key)) for each in settings] for key in keys}
     varied = [key for key in keys if len(set(values[key])) > 1]
     kept = [key for key in varied if all(_shown(key, each.get(key)) for each in settings)]

@@ -1,22 +1,28 @@
 """Opening the sources that a user gives, and deciding which table each file is."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from voirdire.errors import InputError
+from voirdire.importers.annotation_tools import MARK, with_annotations_as_rows
+from voirdire.importers.answer_columns import as_responses, with_answer_columns
 from voirdire.importers.column_mapping import ColumnMapping
+from voirdire.importers.context import get_nested
+from voirdire.importers.layout_hints import layout_error
 from voirdire.importers.registry import FOREIGN_COLUMNS, ID_FIELDS, detect
 from voirdire.migrations import table_name
-from voirdire.tables.columns import check_columns, labels_responses, missing_columns, table_of
+from voirdire.tables.cells import decoded, sample
+from voirdire.tables.columns import TRUTH_WORD, labels_responses, missing_columns, table_of
 from voirdire.tables.files import read_raw_table
 from voirdire.tables.listing import File, Folder, files_for, list_folders
+from voirdire.tables.messages import with_replies_as_text
 from voirdire.tables.raw_table import RawTable, short_repr
 from voirdire.tables.read_arrow import from_arrow
 from voirdire.tables.schema import COLUMNS, REQUIRED, TableName
@@ -28,8 +34,6 @@ Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of a source's files that have been read, and the number in all."""
 
 _TABLE_NAMES = {str(kind): kind for kind in REQUIRED}
-TRUTH_WORD = re.compile(r"(?<![a-z])(labels?|humans?(?![-_ ]?eval)|gold|truth)(?![a-z])")
-"""Finds a word in the name of a file or column that says that it holds ground truth."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,14 @@ class SourceReader:
     progress: Progress | None
     hashes: dict[str, str]
     notes: list[str]
+    needs_texts: bool
+    """Whether a sheet of verdicts gives its column `text` as responses without being asked."""
     paths: dict[TableName, list[str]] = field(default_factory=dict)
     """For each table, the paths from which it can be loaded again."""
     is_alone: bool = False
     """Whether the file being read is all that the user gave, and so cannot be just labels."""
+    _mapped: dict[TableName | None, tuple[RawTable, RawTable]] = field(default_factory=dict)
+    """The last file under each table's mapping, since telling its table tries several."""
 
     def open(self, given: Mapping[str, Sources]) -> Iterator[OpenedTable]:
         """Yield each table of the sources that are given by a table's name, or as `data`.
@@ -77,16 +85,23 @@ class SourceReader:
 
     def _also_holds(self, opened: OpenedTable, kind: TableName) -> bool:
         raw, mapped = opened.original, self.columns.only_for(kind)
-        if (opened.kind, kind) == ("scores", "responses") and "correct" in self.columns.of(kind):
-            return raw.has(self.columns.of(kind)["correct"]) and not detect(raw)
+        if kind == "responses" and opened.kind in ("scores", "judgments") and not detect(raw):
+            shared = self.columns.of(kind)
+            if opened.kind == "scores" and "correct" in shared:
+                return self.columns.finds(raw, shared["correct"])
+            if "text" in shared or self.needs_texts or opened.raw.has("first_text"):
+                return self._fits(raw, kind)
         values = ("winner", "score", "correct") if kind == "labels" else REQUIRED[kind][-1:]
-        return any(raw.has(mapped[n]) for n in values if n in mapped) and self._fits(raw, kind)
+        is_mapped = any(self.columns.finds(raw, mapped[n]) for n in values if n in mapped)
+        return is_mapped and self._fits(raw, kind)
 
     def _open(self, kind: TableName | None, sources: Sources) -> Iterator[OpenedTable]:
         """Yield each table of the sources. With no `kind`, its name or columns say which it is."""
         for number, source in enumerate(as_list(sources)):
             if not isinstance(source, str | os.PathLike):
-                raw = _in_memory(source, kind or "the table")
+                raw = with_annotations_as_rows(
+                    _in_memory(source, kind or "the table"), self.columns
+                )
                 found = kind or self._recognise(raw, "")
                 yield self._opened(raw, found, f"{kind} {number}", str(id(source)))
             elif kind:
@@ -106,8 +121,8 @@ class SourceReader:
                 continue
             self.hashes[str(file)] = digest
             yield opened
-        if len(skipped) == len(names):
-            check_columns(opened.raw, kind)
+        if len(skipped) == len(names) and missing_columns(opened.raw, kind):
+            raise layout_error(opened.raw, kind, self.columns)
         self._note_skipped(f"they are not {kind}", skipped)
         alike = [file for each in folders for file, name in each.items() if name.startswith(kind)]
         self._note_skipped(_named_otherwise(kind), [f for f in alike if f not in names])
@@ -130,7 +145,9 @@ class SourceReader:
             found.setdefault(kind, []).append(source if whole else str(file))
             yield self._opened(raw, kind, _identity(file), digest, name)
         if not found:
-            raise _unrecognised(source)
+            if not places:
+                raise InputError(f"{source}: it holds no table.")
+            raise self._unrecognised(raw, name)
         for kind, paths in found.items():
             self.paths.setdefault(kind, []).extend(
                 [source] if len(found) == 1 else dict.fromkeys(paths)
@@ -144,7 +161,7 @@ class SourceReader:
             raw, digest = read_raw_table(file, expected, kind, ID_FIELDS)
             if len(files) == 1 and not raw.length and not raw.headers:
                 raise InputError(f"{file}: the file is empty. Check that it is the right one.")
-            yield file, raw, digest
+            yield file, with_annotations_as_rows(raw, self.columns), digest
             if self.progress:
                 self.progress(number, len(files))
 
@@ -152,12 +169,34 @@ class SourceReader:
         self, raw: RawTable, kind: TableName | None, identity: str, content: str, name: str = ""
     ) -> OpenedTable:
         if kind is None:
-            raise _unrecognised(raw.name)
+            raise self._unrecognised(raw, name)
         return OpenedTable(kind, self._renamed(raw, kind, name), raw, identity, content)
 
     def _renamed(self, raw: RawTable, kind: TableName, name: str = "") -> RawTable:
-        ours = self._with_model(raw.renamed(self.columns.of(kind)))
+        ours = self._with_model(self._under_mapping(raw, kind))
         return self._with_judge(ours, name) if kind in ("judgments", "scores") else ours
+
+    def _under_mapping(self, raw: RawTable, kind: TableName | None) -> RawTable:
+        if kind not in self._mapped or self._mapped[kind][0] is not raw:
+            ours = self.columns.apply(raw, kind)
+            ours = ours if kind == "items" or detect(ours) else with_answer_columns(ours)
+            if kind == "responses" and not detect(ours):
+                ours = with_replies_as_text(self._with_model(as_responses(ours)))
+            self._mapped[kind] = raw, ours
+        return self._mapped[kind][1]
+
+    def _unrecognised(self, raw: RawTable, name: str) -> InputError:
+        kind: TableName | None = "labels" if self._is_named_labels(raw, name) else None
+        ours = self._under_mapping(raw, kind)
+        for column, given in ("judge", self.judge), ("model", self.model):
+            if given and not ours.has(column):
+                ours = ours.with_column(column, [given] * ours.length)
+        return layout_error(
+            ours, kind if kind and missing_columns(ours, kind) else None, self.columns
+        )
+
+    def _is_named_labels(self, raw: RawTable, name: str) -> bool:
+        return bool(TRUTH_WORD.search(name)) and not self.is_alone and not raw.has("judge")
 
     def _fits(self, raw: RawTable, kind: TableName, name: str = "") -> bool:
         """Whether a file can be read as this table, under that table's mapping."""
@@ -169,7 +208,13 @@ class SourceReader:
         """Add the judge to verdicts that have none, unless the file's name marks them as labels."""
         has_votes = any(map(raw.has, ("winner", "p_first", "winner_tie")))
         is_judged = raw.has("score") or (has_votes and not TRUTH_WORD.search(name))
-        if self.judge and is_judged and not raw.has("judge"):
+        is_listed = any(isinstance(decoded(cell), list) for cell in sample(raw, "judge"))
+        if is_listed and not self.judge and raw.has("item"):
+            # As in MT-Bench, a judge's name may be followed by that of its prompt.
+            return raw.with_column(
+                "judge", [get_nested(decoded(c), 0) for c in raw.values("judge")]
+            )
+        if self.judge and is_judged and (not raw.has("judge") or (is_listed and raw.has("item"))):
             return raw.with_column("judge", pa.chunked_array([pa.repeat(self.judge, raw.length)]))
         return raw
 
@@ -180,15 +225,21 @@ class SourceReader:
 
     def _recognise(self, raw: RawTable, name: str) -> TableName | None:
         """Return the table that a file holds, by its name if that is a table's, or its columns."""
+        if MARK in raw.metadata:
+            return "labels"
         named = _TABLE_NAMES.get(name)
         if named and not missing_columns(self._renamed(raw, named, name), named):
             return named
+        finds = partial(self.columns.finds, raw)
         mapped = (
-            kind for kind in REQUIRED if any(map(raw.has, self.columns.only_for(kind).values()))
+            kind for kind in REQUIRED if any(map(finds, self.columns.only_for(kind).values()))
         )
         claimed = next((kind for kind in mapped if self._fits(raw, kind, name)), None)
-        raw = self._with_model(raw.renamed(self.columns.of(None)))
-        is_labels = TRUTH_WORD.search(name) and not self.is_alone and not raw.has("judge")
+        is_transcript = raw.has("messages") and self._fits(raw, "responses")
+        raw = self._with_model(self._under_mapping(raw, None))
+        if is_transcript and table_of(raw) == "items":
+            return "responses"
+        is_labels = self._is_named_labels(raw, name)
         if is_labels and labels_responses(raw) and not (claimed or table_of(raw) or detect(raw)):
             return "labels"
         raw = self._with_judge(raw, name)
@@ -223,18 +274,28 @@ def as_list(sources: Sources) -> Sequence[Any]:
 def _in_memory(source: Any, name: str) -> RawTable:
     if isinstance(source, list | tuple):
         return RawTable.from_records(name, source)
+    is_frame = hasattr(source, "iloc") and source.ndim == 2
+    # Arrow would give each object in a column the fields of all the others.
+    if is_frame and any(isinstance(cell, dict | list) for cell in source.head(100).to_numpy().flat):
+        return _from_frame(source, name)
     try:
         # A Hugging Face Dataset's own `data` would include the rows that were filtered out.
         is_dataset = hasattr(source, "with_format")
         return from_arrow(pa.table(source.with_format("arrow")[:] if is_dataset else source), name)
     except (TypeError, ValueError, NotImplementedError, pa.ArrowException):
-        if hasattr(source, "iloc") and source.ndim == 2:
+        if is_frame:
             # Arrow refuses a pandas column of mixed types, such as numbers and "error".
-            rows = source.astype(object).where(source.notna(), None).to_dict("records")
-            return RawTable.from_records(name, rows)
+            return _from_frame(source, name)
         raise InputError(
             f"{name}: {short_repr(source)} is not a table. Give a path, an Arrow table or rows."
         ) from None
+
+
+def _from_frame(frame: Any, name: str) -> RawTable:
+    levels = [each for each in frame.index.names if each is not None and each not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return RawTable.from_records(name, rows)
 
 
 def _tables_only(folder: Folder) -> Folder:
@@ -264,10 +325,3 @@ def _named_otherwise(kind: TableName) -> str:
 
 def _identity(file: File) -> str:
     return os.path.realpath(file) if isinstance(file, Path) else str(file)
-
-
-def _unrecognised(name: str) -> InputError:
-    return InputError(
-        f"{name}: its columns are not those of any table or format that we know. Give it "
-        "with --judgments, --responses or the like to see which are missing."
-    )

@@ -14,6 +14,7 @@ from voirdire.engine.progress import Observer
 from voirdire.engine.run_storage import RunStorage
 from voirdire.engine.workers.sender import Tenant
 from voirdire.errors import InputError
+from voirdire.pipeline.datasets import with_verdicts, without_verdicts
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.passes import Pass, PassRunner, report_builder
 from voirdire.pipeline.pilot import project
@@ -27,7 +28,7 @@ from voirdire.report.run import Run, simulated_models
 from voirdire.store import results
 from voirdire.store.output import Output, sweep_id
 from voirdire.store.storage import Storage
-from voirdire.tables.schema import SCHEMAS
+from voirdire.tables.schema import SCHEMAS, Tables
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,14 @@ async def run_pipeline(
         folder = coordinator.storage.output.folder
         inputs = await asyncio.to_thread(inputs.in_folder, folder)
         await asyncio.to_thread(inputs.check_folder, folder)
-        last_pass = await _make_calls(inputs, coordinator, options)
+        planned = replace(inputs, tables=without_verdicts(inputs.tables))
+        last_pass = await _make_calls(planned, coordinator, options)
         if not (coordinator.stopped or options.cancel_batches):
             # A batch that no stage needs may have ended since, and the report must have its cost.
             await coordinator.batches.collect_ended(lambda: coordinator.stopped)
-        report = await asyncio.to_thread(_write_results, last_pass, coordinator, options)
+        report = await asyncio.to_thread(
+            _write_results, last_pass, inputs.tables, coordinator, options
+        )
     except BaseException:
         coordinator.publish("incomplete")
         raise
@@ -119,14 +123,16 @@ async def _resume_batches(
         note_now(text)
 
 
-def _write_results(last: Pass, coordinator: Coordinator, options: RunOptions) -> Report:
+def _write_results(
+    last: Pass, given: Tables, coordinator: Coordinator, options: RunOptions
+) -> Report:
     pipeline, output = last.pipeline, coordinator.storage.output
     last.sweep_run.notes += coordinator.batches.open_notes()
     run = last.record()
     if next_step := _next_step(last, coordinator, options):
         run = run.model_copy(update={"state": "incomplete", "next_step": next_step})
-    _write_tables(pipeline, output.folder, run)
-    report = report_builder(pipeline.inputs)(pipeline.tables, run=run)
+    _write_tables(pipeline, given, output.folder, run)
+    report = report_builder(pipeline.inputs)(with_verdicts(pipeline.tables, given), run=run)
     if options.pilot:
         run = run.model_copy(update={"pilot": project(last, report, coordinator)})
         report = report.model_copy(update={"run": run})
@@ -135,7 +141,7 @@ def _write_results(last: Pass, coordinator: Coordinator, options: RunOptions) ->
     return report
 
 
-def _write_tables(pipeline: Pipeline, folder: Storage, run: Run) -> None:
+def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) -> None:
     inputs, tables = pipeline.inputs, pipeline.tables
     # The records have each row's `call`, from which `compare` sees that a prompt was edited.
     kept = {name: t for name, t in pipeline.records.items() if name not in results.MATERIAL}
@@ -145,7 +151,7 @@ def _write_tables(pipeline: Pipeline, folder: Storage, run: Run) -> None:
     for name, table in kept.items():
         results.write_table(folder, name, table, about | {"voirdire.design": run.design})
     results.delete_tables(folder, inputs.obsolete_tables, tables)
-    results.write_snapshot(folder, tables, inputs.reported_lineage)
+    results.write_snapshot(folder, with_verdicts(tables, given), inputs.reported_lineage)
 
 
 def _next_step(last: Pass, coordinator: Coordinator, options: RunOptions) -> str | None:

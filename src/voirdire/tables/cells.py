@@ -1,17 +1,23 @@
 """Parsing a raw table's columns into typed arrays. An error names the cell and its row."""
 
+import ast
+import json
 import math
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from itertools import islice
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from voirdire.errors import InputError
 from voirdire.tables.raw_table import Column, RawTable, short_repr
 from voirdire.textio.names import normalize_name
 
@@ -20,6 +26,7 @@ Mask = NDArray[np.bool_]
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "-"})
 """How programs write an empty cell, in lower case."""
 
+_SAMPLED = 200
 _BLANK = " \t\r\n\xa0\u2009\u200b\u202f\u3000\ufeff"
 _NUMBER = r"^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -45,6 +52,30 @@ def parse_texts(raw: RawTable, name: str) -> pa.Array:
         return pa.array(values, pa.large_string())
     except UnicodeEncodeError:  # JSON can hold half of an emoji, where a reply was cut.
         return pa.array([v and valid_unicode(v) for v in values], pa.large_string())
+
+
+def decoded(cell: Any) -> Any:
+    """Return the list or object that a cell holds as JSON, or in Python's notation from pandas."""
+    if isinstance(cell, str) and (text := cell.strip()).startswith(("[", "{")):
+        for decode in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return value if isinstance(value := decode(text), list | dict) else cell
+    return cell
+
+
+def sample(raw: RawTable, name: str) -> list[Any]:
+    """Return the first cells of a column that are not empty. One that cannot be read has none."""
+    with suppress(InputError, ValueError, OverflowError, pa.ArrowException):
+        if isinstance(column := raw.column(name), pa.ChunkedArray):
+            if column.type == pa.string():
+                column = (
+                    column.filter(pc.not_equal(column, ""))
+                    if "" in column[:_SAMPLED].to_pylist()
+                    else column
+                )
+            column = (column.drop_null() if column.null_count else column)[:_SAMPLED].to_pylist()
+        return list(islice((cell for cell in column or () if cell not in (None, "")), _SAMPLED))
+    return []
 
 
 def valid_unicode(text: str) -> str:

@@ -1,11 +1,14 @@
 """Which table a file holds, judging by its columns."""
 
-from difflib import get_close_matches
+import re
 
 from voirdire.errors import InputError
 from voirdire.tables.cells import is_number, parse_ids
-from voirdire.tables.raw_table import RawTable, short_repr
-from voirdire.tables.schema import COLUMNS, REQUIRED, REQUIRED_ON_RESPONSES, TableName
+from voirdire.tables.raw_table import RawTable
+from voirdire.tables.schema import REQUIRED, REQUIRED_ON_RESPONSES, TableName
+
+TRUTH_WORD = re.compile(r"(?<![a-z])(labels?|humans?(?![-_ ]?eval)|gold|truth)(?![a-z])")
+"""Finds a word in the name of a file or column that says that it holds ground truth."""
 
 
 def table_of(raw: RawTable) -> TableName | None:
@@ -30,35 +33,6 @@ def missing_columns(raw: RawTable, kind: TableName) -> list[str]:
     if kind == "items" and raw.has("messages"):
         return [name for name in missing if name != "prompt"]
     return missing
-
-
-def check_columns(raw: RawTable, kind: TableName) -> None:
-    if not (missing := missing_columns(raw, kind)):
-        if kind in ("judgments", "scores", "labels"):
-            check_unweighted(raw)
-        return
-    wanted = ", ".join(f"`{name}`" for name in missing)
-    if missing[-1] == "winner" and kind == "judgments":
-        wanted += " (or `p_first` and `p_second`)"
-    headers = ", ".join(map(short_repr, raw.headers[:20]))
-    spare = [header for header in raw.headers if header.lower() not in COLUMNS]
-    yours = next(iter(get_close_matches(missing[0], spare, n=1)), "YOUR_NAME")
-    fix = f"Rename yours, or map it with `columns: {{{missing[0]}: {yours}}}`."
-    if kind == "labels" and {"first", "second", "winner"} <= {*missing}:
-        wanted += ", or `model` and `score` if they are on single responses"
-        fix = "Name the column that holds them, as in --column labels.score=YOUR_NAME."
-    elif missing == ["judge"]:
-        fix = "If one judge gave them all, name it with --judge. If people did, use --labels."
-    elif missing == ["model"]:
-        fix = "If one model wrote all the responses, name it with --model."
-    elif missing == ["judge", "model"]:
-        fix = "If there is one of each, name them with --judge and --model."
-    elif other := table_of(raw):
-        fix = f"If it holds {other}, give it as {other}. Otherwise add what is missing."
-    raise InputError(
-        f"{raw.name}: {kind} need the column{'s' * (len(missing) > 1)} {wanted}. "
-        f"It has {headers or 'none'}. {fix}"
-    )
 
 
 def check_unweighted(raw: RawTable) -> None:

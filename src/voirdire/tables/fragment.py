@@ -11,7 +11,7 @@ from voirdire.config.verdict_format import OVERALL, Scale
 from voirdire.tables import cells
 from voirdire.tables.columns import labels_responses
 from voirdire.tables.limits import within_memory
-from voirdire.tables.messages import read_prompts
+from voirdire.tables.messages import read_prompts, read_texts
 from voirdire.tables.raw_table import RawTable, short_repr
 from voirdire.tables.schema import (
     MODEL_COLUMNS,
@@ -69,7 +69,7 @@ def read_fragment(
             case "items":
                 columns |= read_prompts(raw)
             case "responses":
-                columns["text"] = cells.parse_texts(raw, "text")
+                columns["text"] = read_texts(raw)
                 columns["correct"] = cells.parse_bools(raw, "correct")
             case "scores":
                 columns["score"] = read_scores(raw, columns["judge"], scales or {}, notes)

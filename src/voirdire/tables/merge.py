@@ -43,13 +43,14 @@ def merge(
         return _filtered(table, ~empty & among)
 
     if kind == "labels":
-        # A judge's sheet leaves most labels blank, and has each one on every judge's row.
+        # A judge's sheet leaves most labels blank, and has each annotator's on every judge's row.
         quoted = np.repeat([f.derived for f in fragments], [len(f.table) for f in fragments])
         blank = _nulls(table, "winner") & _nulls(table, "score")
         kept = ~quoted
         if quoted.any():
             firsts = first_with_key(table.filter(quoted), table.column_names)
             kept[quoted] = (firsts == np.arange(len(firsts))) & ~blank[quoted]
+        table = table.select(SCHEMAS[kind].names)
         return without("winner" if table["model"].null_count else "score", blank, kept)
     original = first_with_key(table, KEYS[kind])
     repeats = original != np.arange(len(table))

@@ -106,11 +106,27 @@ class RawTable:
             self,
             headers=[*mapped, *(self.headers[n] for n in kept)],
             columns=[*mapped.values(), *(self.columns[n] for n in kept)],
-            own_names={ours: columns[ours] for ours in mapped},
+            own_names={**self.own_names, **{ours: columns[ours] for ours in mapped}},
         )
 
-    def with_column(self, name: str, column: Column) -> Self:
-        return replace(self, headers=[*self.headers, name], columns=[*self.columns, column])
+    def with_column(self, name: str, column: Column, own_name: str = "") -> Self:
+        """Add a column, in place of any that has its name."""
+        kept = [n for n, key in enumerate(self._keys) if key != normalize_key(name)]
+        headers, columns = [self.headers[n] for n in kept], [self.columns[n] for n in kept]
+        own = {**self.own_names, name: own_name} if own_name else self.own_names
+        return replace(self, headers=[*headers, name], columns=[*columns, column], own_names=own)
+
+    def take(self, rows: Sequence[int]) -> Self:
+        """Return these rows, which may repeat. Each keeps its place in the file."""
+
+        def taken(column: Column | Callable[[], Column]) -> Column:
+            cells = column() if callable(column) else column
+            if isinstance(cells, list):
+                return [cells[row] for row in rows]
+            return cells.take(pa.array(rows, pa.int64()))
+
+        columns, where = [partial(taken, column) for column in self.columns], self.where
+        return replace(self, columns=columns, length=len(rows), where=lambda row: where(rows[row]))
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.where(row)}"

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from voirdire.config.verdict_format import Scale
 from voirdire.tables.cells import (
+    MISSING,
     TRUTH,
     Mask,
     blanked,
     first_true,
     holds_floats,
+    is_number,
     parse_bools,
     parse_floats,
     parse_ids,
@@ -43,13 +45,24 @@ _OUTCOMES = ("pass", "passed", "fail", "failed", "correct", "incorrect", "wrong"
 _MAXIMA = ("out_of", "max_score", "max_points", "points_possible", "scale_max")
 
 
+def score_of(cell: str) -> float | None:
+    """Return the number that a cell stands for, or None if it is no number and no known word."""
+    number = cell.replace(",", ".")
+    return float(number) if is_number(number) else _GRADES.get(cell.lower())
+
+
+def is_score(cell: str) -> bool:
+    """Whether a cell is a number or a known word, or is a failure."""
+    return score_of(cell) is not None or cell.lower() in MISSING or names_failure(cell)
+
+
 def read_scores(
     raw: RawTable, judges: pa.Array, scales: Mapping[str, Scale], notes: list[str]
 ) -> pa.Array:
     """Return scores that rise with quality, with null for a failure. A pass is 1 and a fail 0."""
     marks = list(failure_marks(raw))
     certain = failure_causes(raw, (mark for mark in marks if not mark.may_be_verdict), notes)
-    scores = _parse(blanked(raw, ["score"], to_mask(certain.is_valid())))
+    scores = _parse(blanked(raw, ["score", "criterion"], to_mask(certain.is_valid())))
     # A sweep has already put the scores that it stores on their scale.
     if raw.is_from_voirdire:
         return pa.array(scores, from_pandas=True)
@@ -73,7 +86,7 @@ def read_label_scores(raw: RawTable, scales: Collection[Scale], notes: list[str]
     """Return people's scores, which are on the judges' scale, so that they rise with quality."""
     marks = (mark for mark in failure_marks(raw, by_people=True) if not mark.may_be_verdict)
     skipped = to_mask(failure_causes(raw, marks, notes).is_valid())
-    scores = _parse(blanked(raw, ["score"], skipped))
+    scores = _parse(blanked(raw, ["score", "criterion"], skipped))
     scores = _on_one_scale(raw, scores, np.zeros(raw.length, np.int32), notes)
     reflected, downward = np.zeros(raw.length, np.bool_), [s for s in scales if s.best < s.worst]
     if downward and raw.own_names.get("score") != "correct" and not raw.has("higher_is_better"):
@@ -109,14 +122,21 @@ def _parse(raw: RawTable) -> Floats:
     failed = to_mask(recode(written, lambda c: c[0].isalpha() and names_failure(c), pa.bool_()))
     rest = pc.if_else(pa.array(graded | failed), None, written)
     is_word = to_mask(recode(without_missing(rest), lambda cell: cell[0].isalpha(), pa.bool_()))
-    if graded.any() and (row := first_true(is_word)) is not None:
+    if (row := first_true(is_word)) is not None:
         column, cell = raw.own_names.get("score", "score"), short_repr(written[row].as_py())
-        raise raw.error(row, f"`{column}` is {cell}. Write pass or fail, or leave it empty.")
+        raise raw.error(
+            row,
+            f"`{column}` is {cell}. Write {'pass or fail' if graded.any() else 'a number'}, or "
+            "leave it empty. To keep your words, say what each means, as in "
+            "--column score.pass=WORD.",
+        )
     numbers = parse_floats(
         replace(raw, headers=["score"], columns=[pa.chunked_array([rest])]), "score"
     )
     on_a_scale = ~np.isnan(numbers) & ~np.isin(numbers, (0, 1))
-    if on_a_scale.any() and (row := first_true(graded)) is not None:
+    criteria = parse_ids(raw, "criterion").fill_null("")
+    beside_numbers = to_mask(pc.is_in(criteria, criteria.filter(on_a_scale)))
+    if (row := first_true(graded & beside_numbers)) is not None:
         raise raw.error(
             row,
             f"`score` is {short_repr(written[row].as_py())}, but others are numbers such as "

@@ -64,6 +64,11 @@ def most_likely_winner(p: NDArray[np.float64]) -> Codes:
     return np.select(cases, [EMPTY, FIRST, SECOND], TIE).astype(np.int8)
 
 
+def is_winner(cell: str) -> bool:
+    """Whether a cell names a side or a tie, or is a failure."""
+    return _position(cell) != _UNKNOWN
+
+
 def read_verdicts(
     raw: RawTable, first: pa.Array, second: pa.Array, notes: list[str], *, by_people: bool = False
 ) -> dict[str, pa.Array]:
@@ -125,7 +130,8 @@ def _winners(
         raise raw.error(
             row,
             f"`winner` is {short_repr(cells[row].as_py())}. "
-            "Write first, second or tie (or A, B or T), or leave it empty for a failure.",
+            "Write first, second or tie (or A, B or T), or leave it empty for a failure. To keep "
+            "your words, say what each means, as in --column winner.first=WORD.",
         )
     return codes, to_mask(pc.or_(pc.equal(cells, first), pc.equal(cells, second)))
 

@@ -35,6 +35,12 @@ def score_warnings(data: AnalysisData, report: ReportData) -> Iterator[str]:
                 f"{judge} gave no usable verdict on the criterion {criterion!r}, so its overall "
                 "scores leave that out. Check that its replies have it."
             )
+    is_corrected = any(row.value is not None for row in report.corrected_scores)
+    if len(data.models) == 1 and len(data.judges) > 1 and not is_corrected:
+        yield (
+            "With one candidate, a stricter judge and a fairer one look alike: both give it less. "
+            "As a control, have every judge grade an unrelated model's answers to the same items."
+        )
     yield from _unused_labels(data)
     reasons = distinct(report.overall(report.label_agreement), "reason")
     yield from [each for each in reasons if each != NO_LABELS][:_MAX_REASONS]
@@ -79,6 +85,7 @@ def _unused_labels(data: AnalysisData) -> Iterator[str]:
             f"Not used, since the criterion {names(only, 'criterion')} is in the labels and not in "
             f"the scores: {count(len(only), 'label')}. "
             + did_you_mean(only["criterion"][0].as_py(), scored)
+            + " To join two names, add --column criterion.NAME=OTHER."
         )
     response, verdicts, votes = labels.row_keys // labels.depth, data.verdicts.usable(), data.votes
     compared = np.tile(votes.item, 2) * labels.width + np.append(votes.a, votes.b)
