@@ -1,4 +1,4 @@
-"""Time and memory to load judgments, and the time to read one verdict.
+"""Time and memory to load judgments and traces, and the time to read one verdict.
 
 Run: python -m benchmarks.readers [ROWS]
 """
@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from voirdire.errors import InputError
 from voirdire.importers.load import load_tables
 from voirdire.judging.verdict import VerdictReader
 
@@ -45,9 +46,41 @@ def write_files(folder: Path, rows: int) -> None:
             file.writelines(orjson.dumps(record) + b"\n" for record in batch.to_pylist())
 
 
+def write_traces(path: Path, traces: int) -> None:
+    """Two MLflow runs on the same questions, with three verdicts and two spans in each trace."""
+    source = {"source_type": "LLM_JUDGE", "source_id": "openai:/judge"}
+    with path.open("wb") as file:
+        for number in range(traces):
+            verdicts = [
+                {"assessment_id": f"a-{number}-{name}", "assessment_name": name, "source": source}
+                | {"feedback": {"value": "yes" if number % 3 else "no"}, "rationale": "So. " * 40}
+                for name in ("accurate", "polite", "safe")
+            ]
+            attributes = {
+                "mlflow.spanInputs": orjson.dumps({"question": f"{number // 2}" + " Why?" * 40}),
+                "mlflow.spanOutputs": orjson.dumps(f"{number}" + " Thus." * 100),
+                "mlflow.llm.model": b'"model"',
+            }
+            span = {"attributes": {name: value.decode() for name, value in attributes.items()}}
+            info = {"trace_id": f"tr-{number}", "assessments": verdicts}
+            info["trace_metadata"] = {"mlflow.sourceRun": f"run-{number % 2}"}
+            spans = [span, span | {"parent_span_id": "root"}]
+            file.write(orjson.dumps({"info": info, "data": {"spans": spans}}) + b"\n")
+
+
+def refuse(path: Path) -> str:
+    start = time.process_time()
+    try:
+        load_tables(data=path)
+    except InputError as error:
+        return f"{error} ({time.process_time() - start:.1f} s of CPU)"
+    raise AssertionError(f"{path} was not refused")
+
+
 def load(path: Path) -> str:
     start = time.process_time()
-    rows = len(load_tables(judgments=path).judgments)
+    tables = load_tables(judgments=path)
+    rows = len(tables.judgments) + len(tables.scores)
     seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     size = path.stat().st_size / 2**20
@@ -62,6 +95,11 @@ def main(rows: int) -> None:
     with tempfile.TemporaryDirectory() as folder, pool:
         pool.submit(write_files, Path(folder), rows).result()
         print(*pool.map(load, [Path(folder, name) for name in FILES]), sep="\n")
+        for traces in 25_000, 50_000, 100_000, 400_000:
+            pool.submit(
+                write_traces, path := Path(folder, f"{traces}-traces.jsonl"), traces
+            ).result()
+            print(pool.submit(load if traces <= 100_000 else refuse, path).result())
     reasons = "The first response is clearer than the second, and it is right. " * 16
     reader = VerdictReader("reasoned")
     calls = {

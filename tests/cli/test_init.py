@@ -53,7 +53,7 @@ def test_another_tools_judgments_lead_to_analyze():
         "annotations.json"
     )
     sweep = load_sweep("sweep.yaml")
-    assert list(sweep.models) == ["weighted_gpt4", "reference", "student"]
+    assert list(sweep.models) == ["weighted_gpt4", "reference", "student", *sweep.judges]
     assert len(load_datasets(sweep).responses) == 2
 
 

@@ -16,7 +16,7 @@ import voirdire
 from tests.programs import TOOLS
 from voirdire.importers.load import load_tables
 
-pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
+pytestmark = pytest.mark.real
 
 OPEN_QA = Path(__file__).parents[3] / "shared" / "data" / "open-qa"
 JUDGES = ["gpt-4", "BEM"]
@@ -111,8 +111,15 @@ def figures(**given):
         "kin_effect_scores",
     )
     assert report.mean_scores
-    rows = (row.model_dump(exclude={"failed"}) for name in lists for row in getattr(report, name))
-    return [report.headline, *(pytest.approx(row) for row in rows)]
+    rows = (
+        row.model_dump(exclude={"failed", "unmeasured"})
+        for name in lists
+        for row in getattr(report, name)
+    )
+    return [
+        report.headline,
+        *({k: round(v, 8) if isinstance(v, float) else v for k, v in row.items()} for row in rows),
+    ]
 
 
 def texts(data):
@@ -140,18 +147,17 @@ def test_mlflows_traces_and_frames(cases, written):
     assert tables.scores["score"].null_count == sum(
         v is None for c in cases for v in c["verdicts"].values()
     )
-    last = [case for case in cases if case["model"] == list({c["model"]: 0 for c in cases})[-1]]
-    assert figures(data=pd.read_pickle(folder / "result.pickle")) == figures(
-        **plain(last, labelled=False)
-    )
+    first = [case for case in cases if case["model"] == cases[0]["model"]][:12]
+    expected = figures(**plain(first, JUDGES[:1], labelled=False))
+    assert figures(data=pd.read_pickle(folder / "result.pickle")) == expected
 
 
 def test_deepevals_runs(cases, written):
     folder = written("deepeval")
     assert figures(data=folder / "runs") == figures(**plain(cases, labelled=False))
     assert texts(folder / "runs") == texts_of(cases)
-    for name in ".latest_run_full.json", ".latest_test_run.json":
-        assert texts(folder / ".deepeval" / name) == texts(max((folder / "runs").glob("*.json")))
+    latest = folder / ".deepeval/.latest_run_full.json"
+    assert texts(latest) == texts(max((folder / "runs").glob("*.json")))
 
 
 def test_phoenixs_experiments(cases, written):

@@ -18,6 +18,8 @@ from urllib.request import urlopen
 
 os.environ |= {
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_ASYNC_TRACE_LOGGING": "false",
+    "MLFLOW_GENAI_EVAL_MAX_WORKERS": "1",
     "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
     "PHOENIX_TELEMETRY_ENABLED": "false",
     "PHOENIX_ALLOW_EXTERNAL_RESOURCES": "false",
@@ -44,47 +46,59 @@ def mlflow(cases):
 
     mlflow.set_tracking_uri("sqlite:///mlflow.db")
     mlflow.set_experiment("answers")
-    person = AssessmentSource("HUMAN", "ann")
-    for model, asked in by_model(cases).items():
+    groups, person = by_model(cases), AssessmentSource("HUMAN", "ann")
 
-        @scorer
-        def short(outputs):
-            return len(outputs) < 9
-
-        def judge_of(name, asked=asked):
-            @scorer(name=name)
-            def correct(inputs):
-                verdict = asked[inputs["question"]]["verdicts"][name]
-                source = AssessmentSource("LLM_JUDGE", f"openai:/{name}")
-                if verdict is None:
-                    return Feedback(name="correct", error=ValueError("no verdict"), source=source)
-                return Feedback(name="correct", value="yes" if verdict else "no", source=source)
-
-            return correct
-
+    def application(model):
         @mlflow.trace
-        def answer(question, model=model, asked=asked):
+        def answer(question):
             with mlflow.start_span("call", span_type="LLM") as span:
                 span.set_attribute("mlflow.llm.model", model)
-            return asked[question]["text"]
+            return groups[model][question]["text"]
 
-        result = mlflow.genai.evaluate(
-            data=[{"inputs": {"question": question}} for question in asked],
-            predict_fn=answer,
-            scorers=[short, *map(judge_of, cases[0]["verdicts"])],
-        )
-    for trace in mlflow.search_traces(return_type="list"):
-        model = json.loads(trace.data.spans[1].to_dict()["attributes"]["mlflow.llm.model"])
-        case = by_model(cases)[model][json.loads(trace.data.request)["question"]]
-        about = {"trace_id": trace.info.trace_id, "source": person}
-        if case["label"] is not None:
-            mlflow.log_feedback(name="correct", value=bool(case["label"]), **about)
-        verdict = next(each for each in trace.info.assessments if each.name == "correct")
-        if verdict.value == "yes" and case["label"] == 0:
-            mlflow.override_feedback(assessment_id=verdict.assessment_id, value="no", **about)
-    traces = mlflow.search_traces(return_type="list")
-    write_lines("traces.jsonl", (trace.to_json() for trace in traces))
-    for name, frame in ("traces", mlflow.search_traces()), ("result", result.result_df):
+        return answer
+
+    def feedback(judge, verdict):
+        source = AssessmentSource("LLM_JUDGE", f"openai:/{judge}")
+        if verdict is None:
+            return Feedback(name="correct", error=ValueError("no verdict"), source=source)
+        return Feedback(name="correct", value="yes" if verdict else "no", source=source)
+
+    for model, asked in groups.items():
+        with mlflow.start_run():
+            for question, case in asked.items():
+                application(model)(question)
+                trace = mlflow.get_last_active_trace_id()
+                given = [
+                    mlflow.log_assessment(trace, feedback(*each))
+                    for each in case["verdicts"].items()
+                ]
+                about = {"trace_id": trace, "source": person}
+                if case["label"] is not None:
+                    mlflow.log_feedback(name="correct", value=bool(case["label"]), **about)
+                if given[0].value == "yes" and case["label"] == 0:
+                    mlflow.override_feedback(
+                        assessment_id=given[0].assessment_id, value="no", **about
+                    )
+    write_lines("traces.jsonl", (t.to_json() for t in mlflow.search_traces(return_type="list")))
+    frames = {"traces": mlflow.search_traces()}
+
+    # `evaluate` is slow on SQLite, so it gets only the first cases.
+    model, judge = cases[0]["model"], next(iter(cases[0]["verdicts"]))
+    first = dict(list(groups[model].items())[:12])
+
+    @scorer
+    def correct(inputs):
+        if (verdict := first[inputs["question"]]["verdicts"][judge]) is None:
+            raise ValueError("no verdict")
+        return feedback(judge, verdict)
+
+    @scorer
+    def short(outputs):
+        return len(outputs) < 9
+
+    data = [{"inputs": {"question": question}} for question in first]
+    result = mlflow.genai.evaluate(data, [correct, short], predict_fn=application(model))
+    for name, frame in (frames | {"result": result.result_df}).items():
         frame.to_csv(f"{name}.csv")
         frame.astype({"state": str}).to_pickle(f"{name}.pickle")
 
@@ -341,7 +355,7 @@ def label_studio(cases):
         regions = [interface.get_control(name).label(value) for name, value in answers.items()]
         annotation = {"id": number, "completed_by": 1, "lead_time": 3.5}
         annotation |= {
-            "result": [each.as_dict() for each in regions],
+            "result": [each._dict() for each in regions],
             "was_cancelled": case["label"] is None,
         }
         assert interface.validate_annotation(annotation)

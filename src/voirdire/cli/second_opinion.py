@@ -61,7 +61,9 @@ class SecondOpinion:
     @classmethod
     def on(cls, tables: Tables, models: Sequence[str]) -> "SecondOpinion | str":
         """Plan it, or return the reason that it cannot be had."""
-        if not tables.responses or tables.items["prompt"].null_count == len(tables.items):
+        judged = distinct([tables.scores, tables.judgments], ["model", "first", "second"])
+        candidates = len({*judged} & {*distinct([tables.responses], ["model"])})
+        if not candidates or tables.items["prompt"].null_count == len(tables.items):
             return (
                 "it needs the requests and responses too. Give the file of traces, runs or "
                 "responses, or name your columns with --column prompt=NAME --column text=NAME."
@@ -76,7 +78,6 @@ class SecondOpinion:
         if not unrelated:
             return "GPT, Claude and Gemini are all among these models. Add an unrelated judge."
         judges = [name for name in unrelated if os.environ.get(key_of(name))] or unrelated
-        candidates = len(distinct([tables.responses], ["model"]))
         return cls(judges[:_MAX_JUDGES], scales, candidates, not tables.items["answer"].null_count)
 
     def sweep_lines(self, rubric_file: str) -> Iterator[str]:

@@ -5,7 +5,6 @@ A word's value lists the user's words for it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
 
 import pyarrow as pa
@@ -143,7 +142,10 @@ class ColumnMapping:
         if (matches := found.pop(ours, None)) is None:
             matches = [Match(row, {}, cell) for row, cell in enumerate(raw.values(ours))]
         else:
-            raw = replace(raw, own_names={**raw.own_names, ours: self.of(kind)[ours]})
+            # A criterion such as `valid` must not also be read as a mark of failure.
+            yours = self.of(kind)[ours]
+            raw = raw.without(FieldPath(yours).headers(raw) - COLUMNS)
+            raw = raw.with_column(ours, [None] * raw.length, yours)
         if ours != "text":
             matches = [each for match in matches for each in verdicts_in(match, key_name)]
         matches = _answered(matches) if kind == "labels" else _with_failures(matches, raw.length)

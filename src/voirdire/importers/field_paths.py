@@ -91,7 +91,8 @@ def verdicts_in(match: Match, key_name: str) -> Iterator[Match]:
         verdict = next((key for key in _VERDICT_KEYS if key in fields), None)
         others = [k for k in fields if k not in _VERDICT_KEYS and not _DETAIL.fullmatch(k)]
         if isinstance(name, str):
-            yield Match(row, {**names, key_name: name}, fields[verdict][1] if verdict else None)
+            given = fields[verdict][1] if verdict else None
+            yield from verdicts_in(Match(row, {**names, key_name: name}, given), key_name)
             return
         if verdict:
             yield from verdicts_in(Match(row, names, fields[verdict][1]), key_name)

@@ -117,6 +117,7 @@ def _guess(raw: RawTable, kind: TableName | None) -> dict[str, str]:
         if path := _take(fields, role):
             guess[role] = path
     if not raw.has("item") and "item" not in guess:
+        guess |= {"prompt": "prompt"} if raw.has("prompt") else {}
         guess["item"] = guess.get("prompt", ROW_NUMBER)
     needed = {"items": ["prompt"], "responses": ["text"]}.get(kind or "", [])
     if not needed:
@@ -152,9 +153,8 @@ def _sides(raw: RawTable, fields: Fields) -> dict[str, str]:
     found: dict[str, str] = {}
     for pair in column_pairs(fields):
         cells = [cell for path in pair for cell in fields.get(path, ())]
-        if cells and all(
-            isinstance(c, str) and not is_score(c) and not is_winner(c) for c in cells
-        ):
+        is_text = all(isinstance(cell, str) for cell in cells)
+        if is_text and not all(is_score(cell) or is_winner(cell) for cell in cells):
             is_answer = ANSWER.search(pair[0].lower()) and "model" not in pair[0].lower()
             keys = ("first_text", "second_text") if is_answer else ("first", "second")
             if keys[0] not in found and not raw.has(keys[0]):
@@ -180,10 +180,8 @@ def _verdict_columns(
 ) -> dict[str, str]:
     paths = [path for path, cells in fields.items() if _is_verdict(path, cells, ours, models)]
     # A column that is named as a verdict may hold the user's own words.
-    paths = (
-        paths
-        or [p for p, cells in fields.items() if _VERDICT.search(p.lower()) and _is_few(cells)][:1]
-    )
+    named = (path for path in fields if _VERDICT.search(path.lower()) or _is_persons(path))
+    paths = paths or [path for path in named if _is_few(fields[path])]
     people = list(filter(_is_persons, paths)) or (paths if by_people else [])
     judged = [] if raw.has(ours) or by_people else [path for path in paths if path not in people]
     if not judged and not raw.has(ours) and not by_people:

@@ -81,7 +81,8 @@ class RawTable:
 
     def column(self, name: str) -> Column | None:
         found = [n for n, header in enumerate(self._keys) if header == normalize_key(name)]
-        if len(found) > 1:
+        # pandas writes an index that is also a column twice.
+        if len(found) > 1 and not (found[:1] == [0] and self.columns[0] == self.columns[found[-1]]):
             both = " and ".join(short_repr(self.headers[n]) for n in found[:2])
             raise InputError(f"{self.name}: the columns {both} are both `{name}`. Rename one.")
         column = self.columns[found[0]] if found else None
@@ -100,21 +101,27 @@ class RawTable:
     def renamed(self, columns: Mapping[str, str]) -> Self:
         """Return the table with the columns of an `ours: yours` mapping under our names."""
         mapped = {ours: self.column(yours) for ours, yours in columns.items() if self.has(yours)}
-        taken = set(map(normalize_key, [*mapped, *(columns[ours] for ours in mapped)]))
-        kept = [n for n, header in enumerate(self._keys) if header not in taken]
+        rest = self.without([*mapped, *(columns[ours] for ours in mapped)])
         return replace(
             self,
-            headers=[*mapped, *(self.headers[n] for n in kept)],
-            columns=[*mapped.values(), *(self.columns[n] for n in kept)],
+            headers=[*mapped, *rest.headers],
+            columns=[*mapped.values(), *rest.columns],
             own_names={**self.own_names, **{ours: columns[ours] for ours in mapped}},
         )
 
     def with_column(self, name: str, column: Column, own_name: str = "") -> Self:
         """Add a column, in place of any that has its name."""
-        kept = [n for n, key in enumerate(self._keys) if key != normalize_key(name)]
-        headers, columns = [self.headers[n] for n in kept], [self.columns[n] for n in kept]
+        rest = self.without([name])
         own = {**self.own_names, name: own_name} if own_name else self.own_names
-        return replace(self, headers=[*headers, name], columns=[*columns, column], own_names=own)
+        return replace(
+            rest, headers=[*rest.headers, name], columns=[*rest.columns, column], own_names=own
+        )
+
+    def without(self, names: Iterable[str]) -> Self:
+        gone = set(map(normalize_key, names))
+        kept = [n for n, key in enumerate(self._keys) if key not in gone]
+        headers, columns = [self.headers[n] for n in kept], [self.columns[n] for n in kept]
+        return replace(self, headers=headers, columns=columns)
 
     def take(self, rows: Sequence[int]) -> Self:
         """Return these rows, which may repeat. Each keeps its place in the file."""
