@@ -289,3 +289,10 @@ def test_the_command_that_is_proposed_reads_the_file(
         0,
     )
     assert cells(getattr(read_snapshot("o")[0], table), names) == expected
+
+
+def test_a_spreadsheets_total_is_no_item(write):
+    sheet = write("item,accurate,polite\n1,1,0\n2,0,1\nTotal,1,1\n")
+    tables = load_tables(data=sheet, columns={"score": "accurate,polite"}, **NAMES)
+    assert cells(tables.scores, "item criterion score") == RUBRIC
+    assert "line 4: this row seems to sum up" in tables.warnings[0]

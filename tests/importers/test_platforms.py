@@ -306,3 +306,10 @@ def test_label_studios_pairs_and_argillas_rankings():
         assert (
             labels.select(["item", "winner"]).to_pylist() == [{"item": "1", "winner": "second"}] * 2
         )
+
+
+@pytest.mark.parametrize("spell", [str, str.upper, lambda name: name.replace("_", " ").title()])
+def test_phoenixs_csv_under_headers_that_were_typed_again(write, spell):
+    names = "example_id repetition_number output annotation_a_annotator_kind annotation_a_score"
+    sheet = write(",".join(map(spell, names.split())) + "\ne,1,A,LLM,0.5\nf,1,B,LLM,error\n")
+    assert load_tables(data=sheet).scores["score"].to_pylist() == [0.5, None]

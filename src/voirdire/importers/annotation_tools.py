@@ -32,8 +32,9 @@ def with_annotations_as_rows(raw: RawTable, mapping: ColumnMapping) -> RawTable:
     """Return an annotation tool's export with its verdicts as `winner` or `score`."""
     if raw.has("annotator", "annotation_id", "lead_time"):
         # Label Studio's CSV and JSON-MIN do not say which of their columns are the questions.
-        named = [h for h in raw.headers if _is_about_pairs(raw, h, mapping) is not None]
-        named = [h for h in named if not all(is_number(str(cell)) for cell in sample(raw, h))]
+        asked = raw.without(["lead_time", "agreement"]).headers
+        named = [h for h in asked if not all(is_number(str(cell)) for cell in sample(raw, h))]
+        named = [h for h in named if _is_about_pairs(raw, h, mapping) is not None]
         return _with_verdicts(raw, named if len(named) == 1 else [], mapping)
     if raw.has("data", "annotations") and all(map(_is_annotation, sample(raw, "annotations"))):
         found = list(_label_studio(raw))

@@ -202,7 +202,8 @@ def _is_made(yours: str) -> bool:
 
 def _is_column(raw: RawTable, yours: str) -> bool:
     is_path = _is_made(yours) or FieldPath(yours).has_many
-    return yours in raw.headers or (not is_path and raw.has(yours))
+    is_header = any(header.strip().casefold() == yours.casefold() for header in raw.headers)
+    return raw.has(yours) and (is_header or not is_path)
 
 
 def _holds_verdicts(raw: RawTable, name: str) -> bool:

@@ -19,7 +19,13 @@ from voirdire.importers.layout_hints import layout_error
 from voirdire.importers.registry import FOREIGN_COLUMNS, ID_FIELDS, detect
 from voirdire.migrations import table_name
 from voirdire.tables.cells import decoded, sample
-from voirdire.tables.columns import TRUTH_WORD, labels_responses, missing_columns, table_of
+from voirdire.tables.columns import (
+    TRUTH_WORD,
+    labels_responses,
+    missing_columns,
+    table_of,
+    without_totals,
+)
 from voirdire.tables.files import read_raw_table
 from voirdire.tables.listing import File, Folder, files_for, list_folders
 from voirdire.tables.messages import with_replies_as_text
@@ -179,6 +185,7 @@ class SourceReader:
     def _under_mapping(self, raw: RawTable, kind: TableName | None) -> RawTable:
         if kind not in self._mapped or self._mapped[kind][0] is not raw:
             ours = self.columns.apply(raw, kind)
+            ours = without_totals(ours) if ours.has("item", "score") and not raw.metadata else ours
             ours = ours if kind == "items" or detect(ours) else with_answer_columns(ours)
             if kind == "responses" and not detect(ours):
                 ours = with_replies_as_text(self._with_model(as_responses(ours)))

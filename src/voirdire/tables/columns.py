@@ -1,12 +1,14 @@
 """Which table a file holds, judging by its columns."""
 
 import re
+from dataclasses import replace
 
 from voirdire.errors import InputError
 from voirdire.tables.cells import is_number, parse_ids
 from voirdire.tables.raw_table import RawTable
 from voirdire.tables.schema import REQUIRED, REQUIRED_ON_RESPONSES, TableName
 
+_TOTALS = ("total", "totals", "grand total", "average", "pass rate")
 TRUTH_WORD = re.compile(r"(?<![a-z])(labels?|humans?(?![-_ ]?eval)|gold|truth)(?![a-z])")
 """Finds a word in the name of a file or column that says that it holds ground truth."""
 
@@ -33,6 +35,19 @@ def missing_columns(raw: RawTable, kind: TableName) -> list[str]:
     if kind == "items" and raw.has("messages"):
         return [name for name in missing if name != "prompt"]
     return missing
+
+
+def without_totals(raw: RawTable) -> RawTable:
+    """Leave out the rows in which a spreadsheet sums up those above them."""
+
+    def is_total(row: int) -> bool:
+        return str(raw.take([row]).values("item")[0]).strip(" :").lower() in _TOTALS
+
+    kept = next((row + 1 for row in reversed(range(raw.length)) if not is_total(row)), raw.length)
+    if kept == raw.length:
+        return raw
+    note = f"{raw.place(kept)}: this row seems to sum up the others, so it is left out."
+    return replace(raw.take(range(kept)), notes=(*raw.notes, note))
 
 
 def check_unweighted(raw: RawTable) -> None:

@@ -1,6 +1,7 @@
 """The `score` column: numbers or passes and fails, their scale, and which of them are failures."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -47,7 +48,7 @@ _MAXIMA = ("out_of", "max_score", "max_points", "points_possible", "scale_max")
 
 def score_of(cell: str) -> float | None:
     """Return the number that a cell stands for, or None if it is no number and no known word."""
-    number = cell.replace(",", ".")
+    number = unicodedata.normalize("NFKC", cell).replace(",", ".")
     return float(number) if is_number(number) else _GRADES.get(cell.lower())
 
 

@@ -9,7 +9,7 @@ from voirdire.importers.platforms.records import Assessment, Export, Span, at, l
 from voirdire.tables.messages import as_json
 
 _KINDS = ("testCases", "conversationalTestCases")
-_SUFFIX = re.compile(r" [\[(](Conversational ?)?(GEval|DAG)[\])]$")
+_SUFFIX = re.compile(r"\s[\[(](Conversational ?)?(GEval|DAG)[\])]$")
 _CRITERIA = re.compile(r"Criteria:\n(.*?)\s*\nEvaluation Steps:", re.DOTALL)
 
 

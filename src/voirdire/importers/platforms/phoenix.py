@@ -1,5 +1,6 @@
 """Phoenix's experiments, as JSON or CSV, and its spans and their annotations."""
 
+import re
 from typing import Any
 
 from voirdire.importers.context import ImportContext, Importer
@@ -17,6 +18,7 @@ from voirdire.importers.platforms.values import outcome_of
 
 _SOURCES: dict[Any, Source] = {"LLM": "judge", "HUMAN": "person"}
 _FIELDS = ("annotator_kind", "label", "score", "error", "metadata")
+_FLATTENED = re.compile(r"annotation[ _](.+)[ _]annotator[ _]kind", re.IGNORECASE)
 _RUN = ("example_id", "trace_id", "input", "output", "reference_output", "annotations")
 _SPAN = ("context.span_id", "context.trace_id", "parent_id", "start_time")
 _ATTRIBUTES = ("input.value", "output.value", "llm.model_name")
@@ -24,11 +26,8 @@ _ATTRIBUTES = ("input.value", "output.value", "llm.model_name")
 
 def read_experiment(file: ImportContext) -> Export:
     export, raw = Export(file, "Phoenix", is_experiment=True), file.source
-    flat = {
-        header[len("annotation_") : -len("_annotator_kind")]: header.removesuffix("annotator_kind")
-        for header in raw.headers
-        if header.lower().startswith("annotation_") and header.lower().endswith("_annotator_kind")
-    }
+    found = filter(None, (_FLATTENED.fullmatch(header.strip()) for header in raw.headers))
+    flat = {match[1]: f"annotation_{match[1]}_" for match in found}
     for row, run in records(
         raw, *_RUN, *(start + name for start in flat.values() for name in _FIELDS)
     ):

@@ -10,6 +10,7 @@ from voirdire.importers.column_mapping import DIRECTIONS, ColumnMapping, listed
 from voirdire.importers.context import LoadState
 from voirdire.importers.platforms.records import Assessment
 from voirdire.tables.cells import MISSING
+from voirdire.tables.failures import names_failure
 from voirdire.tables.raw_table import short_repr
 from voirdire.tables.schema import TableName
 from voirdire.tables.scores import score_of
@@ -128,7 +129,7 @@ def _with_numbers(
         meant = {
             t: words.get(t, words.get(t.removesuffix(".0"), t)) for t in {*texts} if t is not None
         }
-        meant = {text: word for text, word in meant.items() if word not in MISSING}
+        meant = {text: word for text, word in meant.items() if not _is_failure(word)}
         numbers = {text: _first(word, outcome_of, score_of) for text, word in meant.items()}
         is_directed = all(outcome_of(word) is not None for word in meant.values())
         if unknown := sorted(text for text, number in numbers.items() if number is None):
@@ -146,6 +147,10 @@ def _with_numbers(
                 each.criterion, each.value = name, numbers.get(text or "")
             kept += group
     return kept
+
+
+def _is_failure(word: str) -> bool:
+    return word in MISSING or (score_of(word) is None and names_failure(word))
 
 
 def _first(word: str, *readers: Callable[[str], float | None]) -> float | None:
