@@ -313,3 +313,18 @@ def test_phoenixs_csv_under_headers_that_were_typed_again(write, spell):
     names = "example_id repetition_number output annotation_a_annotator_kind annotation_a_score"
     sheet = write(",".join(map(spell, names.split())) + "\ne,1,A,LLM,0.5\nf,1,B,LLM,error\n")
     assert load_tables(data=sheet).scores["score"].to_pylist() == [0.5, None]
+
+
+def test_a_judges_verdict_that_a_task_shows_is_not_its_label():
+    answer = {"result": [{"from_name": "fine", "value": {"choices": ["No"]}}]}
+    task = {"data": {"item": 1, "verdict": "pass"}, "annotations": [answer]}
+    given = {"scores": [task["data"]], "labels": [task], "judge": "j", "model": "m"}
+    tables = load_tables(**given, columns={"score": "verdict"})
+    assert (cells(tables.scores, "score"), cells(tables.labels, "score")) == ({(1,)}, {(0,)})
+
+
+def test_argillas_discarded_responses_are_left_out_of_a_frame_that_was_saved(tmp_path):
+    answers = {"q.responses": ["yes", "no"], "q.responses.users": ["ann", "bob"]}
+    record = {"id": 1, **answers, "q.responses.status": ["submitted", "discarded"]}
+    pd.DataFrame([record]).to_csv(path := tmp_path / "records.csv")
+    assert cells(load_tables(labels=path, model="m").labels, "item score") == {("1", 1)}

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from voirdire.importers.answer_columns import column_pairs
 from voirdire.importers.column_mapping import ColumnMapping
 from voirdire.importers.context import get_nested
-from voirdire.importers.conversation import as_list
 from voirdire.importers.field_paths import Match, verdicts_in
 from voirdire.tables.cells import decoded, is_number, sample
 from voirdire.tables.raw_table import RawTable, short_repr
@@ -38,7 +37,7 @@ def with_annotations_as_rows(raw: RawTable, mapping: ColumnMapping) -> RawTable:
         return _with_verdicts(raw, named if len(named) == 1 else [], mapping)
     if raw.has("data", "annotations") and all(map(_is_annotation, sample(raw, "annotations"))):
         found = list(_label_studio(raw))
-    elif raw.has("fields", "responses") or any(h.endswith(_FLAT) for h in raw.headers):
+    elif raw.has("fields", "responses") or any(h.endswith(f"{_FLAT}.users") for h in raw.headers):
         found = list(_argilla(raw))
     else:
         return raw
@@ -51,14 +50,13 @@ def with_annotations_as_rows(raw: RawTable, mapping: ColumnMapping) -> RawTable:
 
 
 def _label_studio(raw: RawTable) -> Iterator[_Answers]:
-    for row, (data, cell) in enumerate(
-        zip(raw.values("data"), raw.values("annotations"), strict=True)
-    ):
-        for number, annotation in enumerate(as_list(cell)):
+    tasks = zip(raw.values("data"), raw.values("annotations"), strict=True)
+    for row, (data, cell) in enumerate(tasks):
+        for number, annotation in enumerate(_list(cell)):
             if not (get_nested(annotation, "was_cancelled") or get_nested(annotation, "skipped")):
                 answers = {
                     str(get_nested(each, "from_name") or "label"): get_nested(each, "value")
-                    for each in as_list(get_nested(annotation, "result"))
+                    for each in _list(get_nested(annotation, "result"))
                 }
                 yield _Answers(row, _fields(data), number, answers)
 
@@ -70,14 +68,14 @@ def _argilla(raw: RawTable) -> Iterator[_Answers]:
         record = dict(zip(raw.headers, cells, strict=True))
         people = defaultdict[Any, dict[str, Any]](dict)
         for question, responses in _fields(record.get("responses")).items():
-            for number, each in enumerate(as_list(responses)):
+            for number, each in enumerate(_list(responses)):
                 person = get_nested(each, "user_id") or number
                 people[person][question] = _top_ranked(get_nested(each, "value"))
         for question in questions:
             users, statuses = (
-                as_list(record.get(f"{question}{_FLAT}.{n}")) for n in ("users", "status")
+                _list(record.get(f"{question}{_FLAT}.{n}")) for n in ("users", "status")
             )
-            for number, value in enumerate(as_list(record[question + _FLAT])):
+            for number, value in enumerate(_list(record[question + _FLAT])):
                 if get_nested(statuses, number) not in ("discarded", "draft"):
                     people[get_nested(users, number) or number][question] = _top_ranked(value)
         fields = {
@@ -92,9 +90,8 @@ def _top_ranked(value: Any) -> Any:
     if not isinstance(value, list) or len(value) != 2:
         return value
     if not all(isinstance(get_nested(each, "rank"), int) for each in value):
-        return (
-            value[0] if all(isinstance(each, str) and is_winner(each) for each in value) else value
-        )
+        is_ranking = all(isinstance(each, str) and is_winner(each) for each in value)
+        return value[0] if is_ranking else value
     best, worst = sorted(value, key=lambda each: each["rank"])
     return "tie" if best["rank"] == worst["rank"] else best.get("value")
 
@@ -114,13 +111,16 @@ def _with_verdicts(raw: RawTable, questions: list[str], mapping: ColumnMapping) 
             "To read one question's, add --column labels.score=NAME, or labels.winner=NAME."
         )
         raw = replace(raw, notes=(*raw.notes, note))
+    # A task may also show the judge's verdict, which a mapping for all tables would take.
+    judges = [mapping.only_for("").get(name) for name in ("winner", "score")]
+    rest = raw.without(filter(None, judges))
     if on_pairs or (forms[read[0]] is None and _shows_pairs(raw, mapping)):
-        return raw.with_column("winner", raw.values(read[0]))
+        return rest.with_column("winner", raw.values(read[0]))
     answers = zip(*map(raw.values, read), strict=True)
     cells = [
         [{"criterion": n, "value": a} for n, a in zip(read, each, strict=True)] for each in answers
     ]
-    return raw.with_column("score", list(cells))
+    return rest.with_column("score", list(cells))
 
 
 def _is_about_pairs(raw: RawTable, question: str, mapping: ColumnMapping) -> bool | None:
@@ -132,9 +132,8 @@ def _is_about_pairs(raw: RawTable, question: str, mapping: ColumnMapping) -> boo
         return None
     if any("'selected'" in repr(decoded(cell)) for cell in cells):
         return True
-    if _shows_pairs(raw, mapping) and all(
-        map(is_winner, answers - {*mapping.words("labels", "winner")})
-    ):
+    unmapped = answers - {*mapping.words("labels", "winner")}
+    if _shows_pairs(raw, mapping) and all(map(is_winner, unmapped)):
         return True
     return False if all(map(is_score, answers - {*mapping.words("labels", "score")})) else None
 
@@ -144,8 +143,12 @@ def _shows_pairs(raw: RawTable, mapping: ColumnMapping) -> bool:
 
 
 def _is_annotation(cell: Any) -> bool:
-    return all(isinstance(each, dict) and "result" in each for each in as_list(cell))
+    return all(isinstance(each, dict) and "result" in each for each in _list(cell))
 
 
 def _fields(cell: Any) -> dict[str, Any]:
     return cell if isinstance(cell := decoded(cell), dict) else {}
+
+
+def _list(cell: Any) -> list[Any]:
+    return cell if isinstance(cell := decoded(cell), list) else []

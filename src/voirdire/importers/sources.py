@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from voirdire.errors import InputError
@@ -282,8 +283,9 @@ def _in_memory(source: Any, name: str) -> RawTable:
     if isinstance(source, list | tuple):
         return RawTable.from_records(name, source)
     is_frame = hasattr(source, "iloc") and source.ndim == 2
+    types = set(map(type, source.head(100).to_numpy().flat)) if is_frame else set()
     # Arrow would give each object in a column the fields of all the others.
-    if is_frame and any(isinstance(cell, dict | list) for cell in source.head(100).to_numpy().flat):
+    if types & {dict, list} and np.ndarray not in types:
         return _from_frame(source, name)
     try:
         # A Hugging Face Dataset's own `data` would include the rows that were filtered out.

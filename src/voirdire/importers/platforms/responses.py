@@ -41,9 +41,10 @@ class Traces:
                 self._spans[span.trace].append((export, span))
 
     def trace_of(self, trace: str | None, span: str | None = None) -> str:
-        known = self._by_id.get(span or "") or (
-            trace not in self._spans and self._by_id.get(trace or "")
-        )
+        """Return the trace of a span. Some files name a span where others name its trace."""
+        known = self._by_id.get(span or "")
+        if not known and trace not in self._spans:
+            known = self._by_id.get(trace or "")
         return known.trace if known else trace or span or ""
 
     def spans(self, trace: str | None) -> list[Span]:
@@ -61,14 +62,13 @@ class Traces:
         experiment = next(filter(None, experiments), first.experiment)
         found = Response(export, first.row, span or trace, experiment, self.model(trace))
         if spans:
-            found.export, own = min(spans, key=lambda each: _rank(each[1], span))
+            latest_first = sorted(spans, key=lambda each: each[1].start, reverse=True)
+            found.export, own = min(latest_first, key=lambda each: _rank(each[1], span))
             found.row, found.model = own.row, own.model or found.model
             found.experiment = found.export if found.export.is_experiment else experiment
             request = _mapped(found.export, own.row, "prompt") or own.input
-            found.question, found.prompt = (
-                request_text(request, with_system=False),
-                request_text(request),
-            )
+            found.question = request_text(request, with_system=False)
+            found.prompt = request_text(request)
             found.text = response_text(_mapped(found.export, own.row, "text") or own.output)
             found.reference, found.example = response_text(own.reference), own.example or ""
             found.unit = item_name(found.question or "") or own.example or own.id or found.unit
@@ -85,9 +85,8 @@ def name_responses(responses: Sequence[Response], state: LoadState) -> None:
     stems = defaultdict[str, list[int]](list)
     for number, ([first, *_], *_) in enumerate(candidates):
         stems[first.model or state.model or labels[number]].append(number)
-    if not state.model and (
-        unnamed := [n for n, each in enumerate(candidates) if not each[0][0].model]
-    ):
+    unnamed = [number for number, [[first, *_], *_] in enumerate(candidates) if not first.model]
+    if unnamed and not state.model:
         state.notes.append(
             f"The file does not name the model of {labels[unnamed[0]]!r}, which therefore has no "
             "known kin. Name it with --model, or list that name among a model's `aliases`."
@@ -158,15 +157,12 @@ def _key(experiment: str | Export | None) -> object:
 
 
 def _rank(span: Span, wanted: str | None) -> tuple[bool, ...]:
-    """A trace's own record, which has no start time, comes before its first observation."""
+    """A trace's own record, which has no start time, comes before its observations."""
     return span.id != (wanted or ""), span.output is None, not span.is_root, bool(span.start)
 
 
 def _mapped(export: Export, row: int, column: str) -> Any:
     """Return a cell that the user mapped. A file that is one record has it for all its traces."""
     raw = export.file.source
-    return (
-        export.file.cell(column, min(row, raw.length - 1))
-        if raw.has(column) and column in raw.own_names
-        else None
-    )
+    is_mapped = column in raw.own_names and raw.has(column)
+    return export.file.cell(column, min(row, raw.length - 1)) if is_mapped else None
