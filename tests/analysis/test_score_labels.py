@@ -70,7 +70,7 @@ class TestLabelsThatDoNotFit:
         report = analyze(self.scores, self.labels.replace({"polite": "Polite"}))
         assert report.warnings[-2:] == [
             "Not used, since the criterion 'Polite' is in the labels and not in the scores: 100 "
-            "labels. Did you mean 'polite'?",
+            "labels. Did you mean 'polite'? To join two names, add --column criterion.NAME=OTHER.",
             "The criterion 'polite' is in the scores and not in the labels, so it is not "
             "corrected, and nor is an overall score that it counts towards.",
         ]
