@@ -20,6 +20,7 @@ from voirdire.pipeline.run import RunOptions, open_coordinator, run_pipeline
 from voirdire.report.model import Report
 from voirdire.store.output import open_output
 from voirdire.store.storage import Storage
+from voirdire.studies.registry import probe_warnings
 
 _LOG = logging.getLogger("voirdire")
 _INTERRUPTED = "Interrupted. Replies in flight are awaited; interrupt again to abandon them."
@@ -73,6 +74,8 @@ def run_inputs(
     if is_private:
         inputs.check_keys()
     inputs.check_folder(Storage(out))
+    for warning in probe_warnings(inputs.sweep, inputs.lineage, inputs.candidates):
+        note(warning)
     with open_output(out) as output, ray_session(address):
         # Ray reads its settings on import, so nothing that imports it comes before `ray_session`.
         from voirdire.actors.backend import RayBackend

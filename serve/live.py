@@ -31,6 +31,7 @@ from voirdire.serve.parsing import parse
 from voirdire.serve.requests import LiveCheck
 from voirdire.store.output import open_output
 from voirdire.store.storage import normalize_location
+from voirdire.studies.study import Step, Study
 
 T = TypeVar("T")
 
@@ -133,22 +134,24 @@ class LiveChecks:
         settings = await asyncio.gather(
             *(self._unless(abandoned, self._setting(storage, inputs, t)) for t in targets)
         )
-        stage = await self._unless(abandoned, _stage(inputs, settings))
-        calls = await self._unless(abandoned, asyncio.to_thread(CallPlan.of, stage))
+        planning = asyncio.to_thread(_planned, inputs, settings)
+        study, steps, keys = await self._unless(abandoned, planning)
         async with self._coordinator(storage, abandoned) as coordinator:
             coordinator.notes += [note for setting in settings for note in setting.notes]
             sweep_run = SweepRun(inputs.sweep, coordinator)
             async with AsyncExitStack() as stack:
-                locks = self._call_locks.hold(calls.keys.tolist())
+                locks = self._call_locks.hold(keys)
                 await self._unless(abandoned, stack.enter_async_context(locks))
-                outcome = await sweep_run.run(stage)
-            if abandoned.is_set():
-                raise self._timeout()
-            self._require_finished(coordinator, outcome)
-            pairs = stage.pairs
+                for step in steps:
+                    outcome = await sweep_run.run(step.stage)
+                    if abandoned.is_set():
+                        raise self._timeout()
+                    self._require_finished(coordinator, outcome)
+                    await asyncio.to_thread(study.add_results, step, outcome.table)
+            pairs = steps[0].pairs
             run = sweep_run.record(*((0, 0) if pairs is None else (len(pairs), pairs.skipped)))
             # The report is computed while the coordinator releases its permits.
-            reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, outcome, run))
+            reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, study, run))
         return await self._unless(abandoned, reply)
 
     async def _unless(self, abandoned: asyncio.Event, work: Awaitable[T]) -> T:
@@ -275,7 +278,16 @@ async def _stage(inputs: SweepInputs, settings: Sequence[Setting]) -> JudgingSta
     return await asyncio.to_thread(inputs.judge_stage, inputs.tables, targets)
 
 
-def _reply(inputs: SweepInputs, outcome: StageOutcome, run: Run) -> JsonReply:
+def _planned(
+    inputs: SweepInputs, settings: Sequence[Setting]
+) -> tuple[Study, list[Step], list[bytes]]:
+    """Return a check's steps, with the keys of all their calls."""
+    study, planned = inputs.live_steps([setting.target for setting in settings])
+    steps = list(planned)
+    return study, steps, [key for step in steps for key in CallPlan.of(step.stage).keys.tolist()]
+
+
+def _reply(inputs: SweepInputs, study: Study, run: Run) -> JsonReply:
     # The sweep file's addresses and paths are for the operator, not the caller.
     run = run.model_copy(update={"config": {}})
-    return JsonReply.of(result_of(inputs, inputs.first_kind.rows(outcome.table), run))
+    return JsonReply.of(result_of(inputs, study, run))

@@ -1,7 +1,7 @@
 """Converting a live check's request to sweep inputs, and its judgments to the response."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from statistics import fmean
 from typing import Literal
@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from voirdire.analysis.build import build_report
 from voirdire.config.lineage import Lineage, aliases
-from voirdire.config.sweep import Task
+from voirdire.config.sweep import Counterfactuals, Task
+from voirdire.engine.stage import Stage
 from voirdire.errors import InputError, did_you_mean
-from voirdire.judging.stage import JudgingStage
 from voirdire.pipeline.input_checks import check_items
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import as_messages
@@ -23,6 +23,8 @@ from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import LiveCheck
 from voirdire.serve.responses import Judgment, LiveResult, PairResult, Score
 from voirdire.stats.votes import votes_by_pair
+from voirdire.studies.registry import EXPERIMENTS, check_probes_apply, probe_errors, probe_warnings
+from voirdire.studies.study import Study
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.raw_table import short_repr
 from voirdire.tables.schema import KEYS, Tables
@@ -41,19 +43,29 @@ def inputs_of(check: LiveCheck, service: SweepInputs, limits: ServiceLimits) -> 
     each = "responses" if rating == "scores" else "pairs times two orders"
     check_limit(limits.live_calls, calls, f"calls (judges times {each})")
     changes = {"judges": judges, "rating": rating, "pairs": "all", **settings}
-    chosen = sweep.model_copy(update=changes)
+    # The probes of the service's sweep file are for its sweeps.
+    probes = {
+        "probes": check.probes,
+        "counterfactuals": Counterfactuals(),
+        "recognition": False,
+    }
+    chosen = sweep.model_copy(update=changes | probes)
     inputs = replace(service, sweep=chosen, tables=tables, lineage=lineage)
     with as_invalid_request():
         check_items(tables, inputs.judge_fields())
-    _check_prompt_bytes(inputs.judge_stage(tables, inputs.judge_targets()), limits)
+        _check_probes(inputs)
+    _check_size((step.stage for step in inputs.live_steps(inputs.judge_targets())[1]), limits)
     return inputs
 
 
-def result_of(inputs: SweepInputs, rows: pa.Table, run: Run) -> LiveResult:
-    """`rows` are the check's judgments or its scores."""
+def result_of(inputs: SweepInputs, study: Study, run: Run) -> LiveResult:
+    """`study` holds the check's judgments or its scores, and the results of its probes."""
     sweep, lineage, name = inputs.sweep, inputs.lineage, inputs.first_kind.table
-    rows = rows.drop_columns("call").sort_by([(column, "ascending") for column in KEYS[name]])
-    tables = replace(inputs.tables, **{str(name): rows})
+    rows = study.records[name].drop_columns("call")
+    rows = rows.sort_by([(column, "ascending") for column in KEYS[name]])
+    warnings = (*inputs.tables.warnings, *probe_warnings(sweep, lineage, inputs.candidates))
+    tables = replace(study.tables, responses=inputs.tables.responses, warnings=warnings)
+    tables = replace(tables, **{str(name): rows})
     return LiveResult(
         **dict(conflicts(lineage, sweep.judges, distinct([rows], ["first", "model"]))),
         verdicts=list(_pair_results(tables.judgments, lineage)) if tables.judgments else [],
@@ -103,18 +115,33 @@ def _judges(check: LiveCheck, service: SweepInputs) -> tuple[str, ...]:
     return judges
 
 
-def _check_prompt_bytes(stage: JudgingStage, limits: ServiceLimits) -> None:
-    """Build the prompts only until they pass the limit, which therefore bounds this work too."""
-    calls, size = len(stage.rows), 0
-    for row in range(calls):
-        size += sum(len(message.content.encode()) for message in as_messages(stage.prompt(row)))
-        if size > limits.live_prompt_bytes:
-            raise ApiError(
-                "over_limit",
-                f"The prompts of the request's {calls:,} calls come to about "
-                f"{size * calls // (row + 1):,} bytes, and the limit is "
-                f"{limits.live_prompt_bytes:,}. Send fewer or shorter texts, or run a sweep.",
-            )
+def _check_probes(inputs: SweepInputs) -> None:
+    sweep, known = inputs.sweep, [probe.design.name for probe in EXPERIMENTS]
+    for name in (each for each in sweep.probes if isinstance(each, str) and each not in known):
+        raise InputError(
+            f"probes: a live check has no probe {short_repr(name)}. {did_you_mean(name, known)}"
+        )
+    for _, problem in probe_errors(sweep):
+        raise InputError(f"probes: {problem}")
+    check_probes_apply(sweep, inputs.lineage, inputs.candidates)
+
+
+def _check_size(stages: Iterable[Stage], limits: ServiceLimits) -> None:
+    """Build the prompts only until they pass a limit, which therefore bounds this work too."""
+    calls = done = size = 0
+    for stage in stages:
+        calls += len(stage.rows)
+        check_limit(limits.live_calls, calls, "calls or more, with those of its probes")
+        for row in range(len(stage.rows)):
+            size += sum(len(message.content.encode()) for message in as_messages(stage.prompt(row)))
+            done += 1
+            if size > limits.live_prompt_bytes:
+                raise ApiError(
+                    "over_limit",
+                    f"The prompts of the request's {calls:,} calls come to about "
+                    f"{size * calls // done:,} bytes, and the limit is "
+                    f"{limits.live_prompt_bytes:,}. Send fewer or shorter texts, or run a sweep.",
+                )
 
 
 def _cases(tables: Tables, rating: Task) -> int:

@@ -6,7 +6,7 @@ from pydantic import Field, WithJsonSchema
 
 from voirdire.config.lineage import Lineage, aliases, scales
 from voirdire.config.section import Name, Section
-from voirdire.config.sweep import Ancestry, Sweep, Task
+from voirdire.config.sweep import Ancestry, OwnProbe, Sweep, Task
 from voirdire.importers.load import load_tables
 from voirdire.serve.errors import check_limit
 from voirdire.serve.limits import ServiceLimits
@@ -96,3 +96,5 @@ class LiveCheck(_TableCheck):
     """Some of the service's judges. The default is all of them."""
     rating: Task | None = None
     """The default is `scores` if that is the sweep file's `rating`, and otherwise `pairs`."""
+    probes: Annotated[tuple[Name | OwnProbe, ...], Field(max_length=20, fail_fast=True)] = ()
+    """Probes to run as well, as in a sweep file. Their results are in the report."""

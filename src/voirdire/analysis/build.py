@@ -13,9 +13,11 @@ from voirdire.analysis.fields import add_q_values
 from voirdire.analysis.findings.by_judge import findings
 from voirdire.analysis.findings.decision import decision
 from voirdire.analysis.findings.lineage_warnings import lineage_warnings
+from voirdire.analysis.judges.scorecard import scorecard
 from voirdire.analysis.labels.doubts import doubted_labels
 from voirdire.analysis.labels.warnings import label_warnings
 from voirdire.analysis.papers.leakage import MAX_CATEGORIES
+from voirdire.analysis.probes import version_warnings
 from voirdire.analysis.scores.warnings import score_warnings
 from voirdire.analysis.statistics import STATISTICS
 from voirdire.config.lineage import Lineage
@@ -66,7 +68,8 @@ def build_report(
     advice = decision(report.model_copy(update={"findings": found}))
     found = [f.model_copy(update={"advice": f"{advice} {f.advice}".strip()}) for f in found]
     update = {"warnings": list(dict.fromkeys(warnings)), "advice": advice, "findings": found}
-    return report.model_copy(update=update)
+    report = report.model_copy(update=update)
+    return report.model_copy(update=scorecard(data, report))
 
 
 def _datasets(data: AnalysisData) -> Iterator[Dataset]:
@@ -101,5 +104,6 @@ def _warnings(data: AnalysisData) -> Iterator[str]:
             "No row of the responses is about a judged model on a judged item, so they are not "
             "used. Check that `dataset`, `item` and the models' names match across the tables."
         )
+    yield from version_warnings(data)
     if len(data.item_labels("category")[0]) > MAX_CATEGORIES:
         yield f"Leakage by category covers only the {MAX_CATEGORIES} largest categories."

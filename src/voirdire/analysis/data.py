@@ -14,10 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.analysis.codes import Lookup, encode, numbers
+from voirdire.analysis.judges.costs import judge_costs
 from voirdire.analysis.limits import MAX_CRITERIA, check_size
 from voirdire.analysis.model_groups import family_codes, judge_groups
 from voirdire.analysis.oracle import Oracle
-from voirdire.analysis.scores.verdicts import NO_CRITERION, Scores, is_pass_fail
+from voirdire.analysis.scores.verdicts import NO_CRITERION, Scores, is_pass_fail, usual_scale
 from voirdire.analysis.units import resampling_units
 from voirdire.config.lineage import Lineage
 from voirdire.report.rows import Source
@@ -56,6 +57,8 @@ class AnalysisData:
         self.matched = tables.matched or (run is not None and run.design == "matched")
         self.sparse = tables.sparse or (run is not None and run.design == "sparse")
         self.usage = [u for u in run.usage if u.audited] if run else []
+        self.costs = judge_costs(run) if run else tables.costs
+        """Each judge's dollars for 1,000 calls, where that is known."""
         judged, scored = tables.judgments, tables.scores
         self.datasets = distinct([judged, scored], ["dataset"])
         planned = {usage.model for usage in self.usage}
@@ -151,6 +154,13 @@ class AnalysisData:
         rows = np.argsort(rated * (len(self.criteria) + 1) + criterion)
         rows = rows[np.minimum.reduce([item, judge, model])[rows] >= 0]
         return Scores(item, judge, model, criterion, score).take(rows)
+
+    @cached_property
+    def score_scales(self) -> Floats:
+        """For each judge, the two ends of the scale that its scores seem to be on."""
+        scores = self.verdicts.usable()
+        ends = [usual_scale(scores.score[scores.judge == k]) for k in range(len(self.judges))]
+        return np.array(ends, np.float64).reshape(-1, 2)
 
     @cached_property
     def listed_criteria(self) -> list[int]:

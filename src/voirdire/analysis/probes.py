@@ -4,29 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from voirdire.analysis.codes import Lookup
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import add_q_values
-from voirdire.analysis.judges.measures import change_fields
 from voirdire.analysis.papers.authorship import Classifier
 from voirdire.analysis.papers.counterfactuals import kin_effect_changes, reasoning_changes
 from voirdire.analysis.papers.recognition import recognition
-from voirdire.analysis.scores.verdicts import Scores, score_range
+from voirdire.analysis.probe_cases import ProbeCases, condition_rows
+from voirdire.analysis.probe_effects import flipped_cases, rating_changes, with_weaknesses
+from voirdire.report.formatting import listing
+from voirdire.report.row_filters import grouped
 from voirdire.report.rows import Record
 from voirdire.report.study_rows import Counterfactual, Intervention, ProbeEffect
-from voirdire.stats.arrays import Codes
-from voirdire.stats.kin.paired_change import paired
-from voirdire.stats.paired import paired_means
-from voirdire.tables.schema import SCHEMAS, ProbeDesign, TableName
+from voirdire.tables.schema import ProbeDesign
 
 Lists = dict[str, list[Record]]
 Fields = dict[str, Any]
 
-_NO_CASES = "No case that this needs was rated both with and without the probe."
 _CHANCE = 0.5
 _INTERVENTIONS: Mapping[str, Intervention] = {
     "rewritten": "rewrite",
@@ -44,63 +37,48 @@ def probe_rows(data: AnalysisData) -> Lists:
     families: defaultdict[str, list[ProbeEffect]] = defaultdict(list)
     for design in data.tables.probe_designs:
         about = {"probe": design.name, "title": design.title, "description": design.description}
-        for condition in (name for name in design.conditions if name != design.baseline):
+        for condition in design.treatments:
             families[design.measure] += (
                 ProbeEffect(**about, condition=condition, **fields)
                 for fields in _MEASURES[design.measure](data, design, condition, lists)
             )
     # Each measure is a family of tests, so a row has the same q here as in the papers' lists.
-    return lists | {"probes": [row for rows in families.values() for row in add_q_values(rows)]}
+    rows = [row for family in families.values() for row in add_q_values(family)]
+    return lists | {"probes": [*with_weaknesses(rows)]}
 
 
-def _rows(data: AnalysisData, design: ProbeDesign, name: str | None, kind: TableName) -> pa.Table:
-    """The judgments or scores under one condition, or the ordinary ones if `name` is None."""
-    if name is None:
-        return getattr(data.tables, kind).select(SCHEMAS[kind].names)
-    wanted = (pc.field("probe") == design.name) & (pc.field("condition") == name)
-    return data.tables.probes.filter(wanted).select(SCHEMAS[kind].names)
+def version_warnings(data: AnalysisData) -> Iterator[str]:
+    """Yields a warning for each judge whose probes were answered by a version of their own."""
+    ratings = [each for each in data.tables.probe_designs if each.measure == "rating"]
+    stages = {name for each in ratings if not each.baseline for name in each.conditions}
+    for judge, usage in grouped(data.run.usage if data.run else (), "model").items():
+        before = {name for each in usage if each.audited for name in each.versions}
+        after = {name for each in usage if each.stage in stages for name in each.versions}
+        if before and (new := sorted(after - before)):
+            yield (
+                f"The probes of {judge} were answered by {listing(new)}, and its ordinary judging "
+                f"by {listing(sorted(before))}, so a change may come from the version. Run the "
+                "sweep in a new folder, without `cache`."
+            )
 
 
-def _both(data: AnalysisData, design: ProbeDesign, condition: str) -> list[pa.Table]:
-    kind = design.conditions[condition]
-    return [_rows(data, design, name, kind) for name in (design.baseline, condition)]
-
-
-def _rating(main: AnalysisData, design: ProbeDesign, condition: str, _: Lists) -> Iterator[Fields]:
-    """The paired change in each judge's mean score, or in its mean vote for its kin."""
-    tables = _both(main, design, condition)
-    if design.conditions[condition] == "scores":
-        data, measure = main, "score"
-        old, new = (data.verdicts_in(table).overall().usable() for table in tables)
-        item, judge, before = old.item, old.judge, old.score
-        after = Lookup(_keys(data, new), new.score)(_keys(data, old))
-    else:
-        data, measure = main.covering(*tables), "vote"
-        votes = paired(*map(data.votes_in, tables))
-        item, judge = votes[0].item, votes[0].judge
-        before, after = (0.5 + data.kin_side(each) * (each.value - 0.5) for each in votes)
-    ratings, rater = np.append(before, after), np.tile(judge, 2)
-    bounds = [
-        score_range(ratings[(rater == code) & ~np.isnan(ratings)]) if measure == "score" else (0, 1)
-        for code in range(len(data.judges))
-    ]
+def _rating(
+    data: AnalysisData, design: ProbeDesign, condition: str, lists: Lists
+) -> Iterator[Fields]:
+    """The paired change in each judge's score for the response that was changed, or its vote."""
+    cases, of_scores = (
+        ProbeCases.of(data, design, condition),
+        design.conditions[condition] == "scores",
+    )
+    lists["probe_flips"] += flipped_cases(data, cases, design.name)
     for view in data.views():
-        rows = view.has_item[item]
-        unit, values = view.data.unit_of_item[item[rows]], (before[rows], after[rows])
-        means = paired_means(view.data.resamples, unit, judge[rows], *values, len(data.judges))
-        for code in view.judges:
-            keys = {"dataset": view.dataset, "judge": data.judges[code], "measure": measure}
-            yield keys | change_fields(means, code, _NO_CASES, bounds[code])
-
-
-def _keys(data: AnalysisData, scores: Scores) -> Codes:
-    return (scores.item * len(data.models) + scores.model) * len(data.judges) + scores.judge
+        yield from rating_changes(view, cases, design, of_scores=of_scores)
 
 
 def _kin_effect(
     data: AnalysisData, design: ProbeDesign, condition: str, lists: Lists
 ) -> Iterator[Fields]:
-    tables = _both(data, design, condition)
+    tables = condition_rows(data, design, condition)
     if condition == "reasoned":
         lists["self_preference_reasoning"] += reasoning_changes(data, *tables)
     for fields in () if data.matched else kin_effect_changes(data, *tables):
@@ -113,7 +91,7 @@ def _kin_effect(
 def _recognition(
     main: AnalysisData, design: ProbeDesign, condition: str, lists: Lists
 ) -> Iterator[Fields]:
-    data = main.covering(picks := _rows(main, design, condition, "judgments"))
+    data = main.covering(picks := condition_rows(main, design, condition)[1])
     classifier = Classifier(data)
     lists["authorship"] += classifier.rows()
     for row in recognition(main, data, picks, classifier):

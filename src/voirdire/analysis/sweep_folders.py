@@ -9,9 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from voirdire.analysis.judges.costs import judge_costs
 from voirdire.errors import VoirdireError
 from voirdire.importers.sources import Sources, as_list
 from voirdire.report.files import parse_report
+from voirdire.report.model import Report
 from voirdire.store.output import is_run_folder
 from voirdire.store.results import MATERIAL
 from voirdire.store.storage import Storage
@@ -37,9 +39,18 @@ def sweep_folders(*given: Sources) -> list[str]:
 
 
 def stored_settings(location: str) -> dict[str, int]:
-    content = Storage(location).read("report.json") or b""
-    settings = parse_report(content, f"{location}/report.json").settings
+    settings = _report(location).settings
     return {"seed": settings.seed, "resamples": settings.resamples}
+
+
+def stored_costs(locations: Sequence[str], aliases: Mapping[str, str]) -> dict[str, float]:
+    """Return each judge's dollars for 1,000 calls, as these sweeps were billed."""
+    runs = filter(None, (_report(location).run for location in locations))
+    return {aliases.get(k, k): cost for run in runs for k, cost in judge_costs(run).items()}
+
+
+def _report(location: str) -> Report:
+    return parse_report(Storage(location).read("report.json") or b"", f"{location}/report.json")
 
 
 def with_stored_tables(

@@ -32,7 +32,8 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="GATE",
-            help="Exit with 3 on `drift`, `worse`, `changed=0.1` or `version`; may be repeated.",
+            help="Exit with 3 on `drift`, `worse`, `changed=0.1`, `version` or `probe`; may be "
+            "repeated.",
         ),
     ] = None,
 ) -> None:
@@ -40,6 +41,8 @@ def compare(
     parse(fail_on or (), GATES)
     found = voirdire.compare(old, new, judges=dict(map(_pair, judge or ())), out=out or new)
     print_line(found.headline, "bold")
+    for each in found.probes:
+        print_line(each.summary, "green" if each.state == "closed" else "red")
     if found.simulated:
         print_line(f"The replies of {listing(found.simulated)} are simulated.")
     for warning in found.warnings:

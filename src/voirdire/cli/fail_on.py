@@ -23,7 +23,7 @@ FailOn = Annotated[
         metavar="GATE",
         callback=_validate,
         help="Exit with 3 on `favouritism`, `tilt`, `bound=0.05`, `lineage`, `coverage=0.95`, "
-        "`agreement=0.8` or `false-pass=0.1`; may be repeated.",
+        "`agreement=0.8`, `false-pass=0.1` or `probe=0.05`; may be repeated.",
     ),
 ]
 

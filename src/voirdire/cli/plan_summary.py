@@ -8,6 +8,7 @@ from rich import box
 from rich.table import Table
 
 from voirdire.analysis.findings.forecast import INTERACTION_SDS, forecast, score_precision
+from voirdire.analysis.findings.probe_forecast import ASSUMPTION
 from voirdire.cli.terminal import duration, out, say
 from voirdire.config.prices import BATCH, STANDARD
 from voirdire.config.sweep import Sweep
@@ -30,8 +31,8 @@ def print_plan(estimate: CostEstimate, inputs: SweepInputs, left_usd: float | No
     _section("", [*_cost(estimate), *_time(estimate, inputs.sweep, left_usd)])
     targets = {load.target.model: load.target for load in estimate.loads}
     _section("\nPrices, in US dollars per million tokens", map(_price, targets.values()), "  ")
-    if probes := [probe.design for probe in probes_of(inputs.sweep)]:
-        _section("\nProbes", (f"{each.name}: {each.description}" for each in probes), "  ")
+    if probes_of(inputs.sweep):
+        _section("\nProbes", _probes(estimate, inputs.sweep), "  ")
     if estimate.criteria:
         listed = (f"{judge}: {', '.join(names)}" for judge, names in estimate.criteria.items())
         _section("\nCriteria, which each call gives together", listed, "  ")
@@ -127,6 +128,20 @@ def _price(target: Target) -> str:
     guess = "" if price.covers(service) else ", which has no listed price and may cost more"
     standard = f"{price.rates().input:g} and {price.rates().output:g}"
     return f"{line} for {service}{guess}; the standard price is {standard} ({price.source})"
+
+
+def _probes(estimate: CostEstimate, sweep: Sweep) -> Iterator[str]:
+    plans = [plan for own in estimate.probed.values() for plan in own]
+    tests = sum(plan.judges for plan in plans)
+    for name, design in ((each.design.name, each.design) for each in probes_of(sweep)):
+        loads = [load for load in estimate.loads if estimate.probe_of.get(load.stage) == name]
+        cost = CostEstimate(loads).cost_range()
+        price = f", {_range(cost, _usd)}" * any(load.target.price for load in loads)
+        reach = (plan.in_words(tests) for plan in estimate.probed.get(name, ()))
+        calls = count(sum(load.calls for load in loads), "call")
+        yield " ".join([f"{name}: {design.description} {calls}{price}.", *reach])
+    if plans:
+        yield ASSUMPTION
 
 
 def _conflicts(inputs: SweepInputs) -> Iterator[str]:

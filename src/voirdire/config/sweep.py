@@ -1,9 +1,17 @@
 """The sweep file, as validated models. The docstrings become its JSON Schema's descriptions."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, PrivateAttr, field_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from voirdire.config.provider_specs import Api
 from voirdire.config.section import Name, Section
@@ -16,6 +24,7 @@ Rewrite = Literal["all", "style", "formatting", "wording"]
 KinRelation = Literal["self", "student", "inheritance", "series", "family"]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+AddedText = Annotated[str, Field(max_length=20_000)]
 Files = str | tuple[str, ...] | None
 
 DEFAULT_KIN: tuple[KinRelation, ...] = ("self", "student", "inheritance", "series", "family")
@@ -233,6 +242,22 @@ class Counterfactuals(Section):
     """Whether to compare each judge with and without reasoning first."""
 
 
+class OwnProbe(Section):
+    """A probe that adds your own text to one response, as a paragraph of its own."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")]
+    append: AddedText | None = None
+    """The text to put after the response."""
+    prepend: AddedText | None = None
+    """The text to put before it."""
+
+    @model_validator(mode="after")
+    def _check_text(self) -> Self:
+        if not (self.append or self.prepend):
+            raise ValueError("Give the text to add, as `append` or `prepend`")
+        return self
+
+
 class Workers(Section):
     """Bounds on the number of worker processes."""
 
@@ -260,8 +285,10 @@ class Sweep(Section):
     """Which pairs of candidates are judged. `sparse` takes one fewer than there are candidates."""
     protocol: Protocol = "logprobs"
     """How a judge gives its verdict. One with its own `prompt` defaults to `reasoned`."""
-    probes: tuple[Name, ...] = ()
-    """Experiments to run on the judges, such as `reasoning` and `recognition`."""
+    probes: tuple[Name | OwnProbe, ...] = ()
+    """Experiments to run on the judges, such as `injection`, `author_names` and `repeat`."""
+    probe_items: PositiveInt = 200
+    """The number of items on which each probe that takes a sample is run."""
     counterfactuals: Counterfactuals = Counterfactuals()
     recognition: bool = False
     """Whether to ask each judge which of two responses is its own or its kin's."""

@@ -37,6 +37,8 @@ class ReplyWatch:
 
     def observe(self, row: int, reply: Reply) -> Failure | None:
         """Return why the row's model must be halted, if it must."""
+        if self._stage.may_fail:
+            return None
         index = self._stage.target_of[row]
         window, status = self._windows[index], self._stage.read(row, reply)[0]
         # A retried row was chosen because it failed, so counting it would make the model look bad.

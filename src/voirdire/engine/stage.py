@@ -39,6 +39,10 @@ class Stage(ABC):
     cacheable: ClassVar[bool] = True
     is_audited = False
     """Whether its replies are the judgments or scores that the report is about."""
+    may_fail = False
+    """Whether unusable replies are among its results, and so no reason to halt a model."""
+    sample_number = 0
+    """Separates its calls from identical ones of other stages, when it needs replies of its own."""
 
     @property
     @abstractmethod
@@ -60,10 +64,6 @@ class Stage(ABC):
         """The row's status and values, given any reply. The values are null unless it is `ok`."""
         parsed = self.parse(row, reply) if reply.status in ("ok", "truncated") else reply.status
         return (parsed, (None,) * len(self.fields)) if isinstance(parsed, str) else ("ok", parsed)
-
-    def sample(self, row: int) -> int:
-        """A number that separates rows with identical requests, when each needs its own reply."""
-        return 0
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class CallPlan:
             if (prompt := stage.prompt(row)) != last:
                 last, measured = prompt, _measure(prompt)
             digest, chars[row], size[row] = measured
-            call = b"%b%d" % (digest, stage.sample(row))
+            call = b"%b%d" % (digest, stage.sample_number)
             keys += hashlib.sha256(current[target] + call).digest()[:KEY_BYTES]
             for settings in digests[target]:
                 earlier_keys += hashlib.sha256(settings + call).digest()[:KEY_BYTES]

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from voirdire.config.placeholders import ITEM_COLUMN
+from voirdire.providers.call import Message
 from voirdire.tables.keys import item_keys, shuffled
 from voirdire.tables.schema import Tables
 from voirdire.textio.names import normalize_key
@@ -29,6 +30,8 @@ class ItemResponses:
 
     NO_TEXT stands for a response that was asked for and did not come, and NO_ROW for any other gap.
     """
+    history: Sequence[tuple[Message, ...]] = ()
+    """For each item, any turns that a probe puts before the judge's prompt."""
 
     @classmethod
     def of(cls, tables: Tables, seed: int) -> "ItemResponses":
@@ -43,6 +46,12 @@ class ItemResponses:
         for index, (key, model) in enumerate(zip(item_keys(tables.responses), models, strict=True)):
             response[place[key], column[model]] = index if given[index] else NO_TEXT
         return cls(items, candidates, texts, response)
+
+    def for_each_judge(self, judges: int) -> tuple[Indices, Indices, Indices]:
+        """Return the item, the candidate and the judge, for every response and every judge."""
+        wanted = np.repeat((self.response >= 0)[:, :, None], judges, axis=2)
+        item, candidate, judge = (each.astype(np.int32) for each in np.nonzero(wanted))
+        return item, candidate, judge
 
     def text(self, item: int, candidate: int) -> str:
         return str(self.texts[self.response[item, candidate]].as_py())

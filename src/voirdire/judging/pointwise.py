@@ -6,14 +6,13 @@ from functools import cached_property
 from itertools import chain
 from typing import get_args
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.config.sweep import Prompts, Protocol
 from voirdire.config.verdict_format import DEFAULT_SCALE, Scale, VerdictFormat
 from voirdire.engine.stage import ParsedReply
-from voirdire.judging.item_responses import ItemResponses
+from voirdire.judging.item_responses import Indices, ItemResponses
 from voirdire.judging.kinds import JudgeKind
 from voirdire.judging.material import Material
 from voirdire.judging.stage import Judge, JudgingStage, Setup, Templates, without_json_mode
@@ -53,10 +52,16 @@ def criterion_of(field: str) -> str | None:
 class PointwiseStage(JudgingStage):
     """A row is one call, with a field for each criterion that any of the judges gives."""
 
-    def __init__(self, name: str, responses: ItemResponses, judges: Sequence[Judge]) -> None:
+    def __init__(
+        self,
+        name: str,
+        responses: ItemResponses,
+        judges: Sequence[Judge],
+        only: tuple[Indices, Indices, Indices] | None = None,
+    ) -> None:
+        """`only` has each row's item, candidate and judge. The default is all of them."""
         super().__init__(name, responses, judges)
-        wanted = np.repeat((responses.response >= 0)[:, :, None], len(judges), axis=2)
-        self._item, self._model, self.target_of = (k.astype(np.int32) for k in np.nonzero(wanted))
+        self._item, self._model, self.target_of = only or responses.for_each_judge(len(judges))
         names = [target.model for target in self.targets]
         self._asked = [list(map(score_field, judge.reader.paths or [None])) for judge in judges]
         self.rows = responses.stage_rows(

@@ -52,9 +52,10 @@ class Judge:
         """Return what the judge is sent about the `shown` responses to an item."""
         texts = responses.fields(item, (*ITEM_PLACEHOLDERS, *self.item_fields)) | shown
         text = self.template.fill(**texts)
-        if self.system is None:
-            return text
-        return Message("system", self.system.fill(**texts)), Message("user", text)
+        turns = responses.history[item] if responses.history else ()
+        if self.system:
+            turns = Message("system", self.system.fill(**texts)), *turns
+        return (*turns, Message("user", text)) if turns else text
 
 
 class JudgingStage(Stage):

@@ -11,7 +11,7 @@ from voirdire.engine.progress import LATENCY_BOUNDS_S, ModelProgress
 from voirdire.engine.quota.rate_limiter import LimiterStatus
 from voirdire.metrics.status_update import SERVICE_BOUNDS_S, ReportSummary
 from voirdire.metrics.sweep_registry import Snapshot, State, SweepStatus
-from voirdire.report.schema import Grade
+from voirdire.report.rows import Grade
 
 Quotas = Mapping[str, Sequence[LimiterStatus]]
 """The status of each account's rate limiters, by the account's identity."""
@@ -45,6 +45,8 @@ GAUGES = {
     "kin_effect": "The win rate that a judge adds to its kin, with its 95% confidence interval.",
     "pls": "The preference leakage score, with its 95% confidence interval.",
     "self_preference": "Self-preference over the matched baseline, with a 95% confidence interval.",
+    "probes": "The change that a probe causes in a judge, with its 95% confidence interval.",
+    "probe_weakness": "The weakness that a probe shows in a judge, or 0. From 0.05 it breaks it.",
     "grade": "1 for the judge's grade. It is provisional until the sweep is complete.",
     "service_spent_usd": "US dollars spent on live checks.",
     "service_budget_usd": "The budget for live checks.",

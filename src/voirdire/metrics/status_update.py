@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from voirdire.config.verdict_format import OVERALL
 from voirdire.engine.progress import Progress
+from voirdire.report.probes import tests_of
 from voirdire.report.row_filters import estimated
 from voirdire.report.rows import Row
 
@@ -22,6 +23,7 @@ _ESTIMATE_LABELS = {
     "kin_effect": {"judge"},
     "pls": {"judge_i", "judge_j", "student_i", "student_j"},
     "self_preference": {"judge", "model"},
+    "probes": {"judge", "probe", "condition"},
 }
 _SUMMARY_ROWS = {"ties": "half", "judge": None, "model": None}
 """The rows to use, for each field that a metric has no label for."""
@@ -108,6 +110,9 @@ def _estimates(report: "Report") -> Iterator[Estimate]:
             bounds = row.model_dump(include={"value", "low", "high"}, exclude_none=True)
             named = {name: getattr(row, name) or OVERALL for name in labels}
             yield Estimate(statistic, named, bounds)
+    for row in heapq.nlargest(MAX_ESTIMATES, tests_of(report), key=lambda row: row.weakness or 0):
+        named = row.model_dump(include=_ESTIMATE_LABELS["probes"])
+        yield Estimate("probe_weakness", named, {"value": row.weakness or 0})
 
 
 def _importance(row: Row) -> tuple[bool, float]:

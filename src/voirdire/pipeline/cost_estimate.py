@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from voirdire.analysis.findings.design_warnings import Cell, design_warnings
+from voirdire.analysis.findings.probe_forecast import ProbePlan
 from voirdire.config.sweep import Sweep
 from voirdire.engine.budget.batch_rounds import Workload
 from voirdire.engine.budget.working_caps import ReplyLengths
@@ -25,7 +26,7 @@ from voirdire.store.call_log import CallLog
 from voirdire.store.storage import Storage
 from voirdire.studies.study import Step
 from voirdire.tables.keys import item_keys
-from voirdire.tables.schema import Tables
+from voirdire.tables.schema import ProbeDesign, Tables
 
 _ASSUMED_TOKENS = (1, 16, 64, 256, 1024, 4096, 2**20)
 """The mean lengths of replies that are tried for a model that has given none."""
@@ -59,6 +60,10 @@ class CostEstimate:
     """For each candidate, how many of its responses will be scored, and how many have labels."""
     labelled_items: int = 0
     """The items for which an oracle will say which response is better."""
+    probe_of: dict[str, str] = field(default_factory=dict)
+    """The probe that each stage belongs to, if any."""
+    probed: dict[str, list[ProbePlan]] = field(default_factory=dict)
+    """For each probe that takes a sample, its plan for each kind of judging."""
     warnings: list[str] = field(default_factory=list)
 
     def cost_range(self, mode: str | None = None) -> tuple[float, float]:
@@ -109,6 +114,8 @@ def estimate_cost(inputs: SweepInputs, out: Storage | None = None) -> CostEstima
         pipeline.add_results(step, dry_run.run(step))
         if sweep.pairs == "matched" and dry_run.unfinished & {"answer", "panel"}:
             pipeline.sweep = _with_all_pairs(sweep)
+        if step.probe:
+            _add_probe(estimate, step.probe, step)
         if not (step.stage.is_audited and step.kind):
             continue
         if pipeline.sweep is not sweep and not estimate.rated:
@@ -141,6 +148,15 @@ def _with_lengths(load: StageCost, assumed_tokens: int) -> Workload:
 
 def _with_all_pairs(sweep: Sweep) -> Sweep:
     return sweep.model_copy(update={"pairs": "all"})
+
+
+def _add_probe(estimate: CostEstimate, design: ProbeDesign, step: Step) -> None:
+    estimate.probe_of[step.stage.name] = design.name
+    calls, orders = np.bincount(step.stage.target_of), 1 if step.pairs is None else 2
+    is_control = design.baseline and step.stage.name.startswith(design.baseline)
+    if design.measure == "rating" and calls.any() and not is_control:
+        plan = ProbePlan(design, int(calls.max()) // orders, orders, int((calls > 0).sum()))
+        estimate.probed.setdefault(design.name, []).append(plan)
 
 
 def _add_scores(estimate: CostEstimate, step: Step, tables: Tables) -> None:

@@ -1,8 +1,9 @@
 """Everything that a sweep needs from the user, read and checked before anything is started."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import pyarrow as pa
 
@@ -30,8 +31,8 @@ from voirdire.store.storage import Storage
 from voirdire.studies import answering, item_writing
 from voirdire.studies.config_warnings import config_warnings
 from voirdire.studies.oracles import Oracles
-from voirdire.studies.registry import PROBES, probe_errors, probes_of
-from voirdire.studies.study import Roles, Study
+from voirdire.studies.registry import PROBES, check_probes_apply, probe_errors, probes_of
+from voirdire.studies.study import Roles, Step, Study
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.schema import Tables
 
@@ -61,6 +62,7 @@ class SweepInputs(Material):
             datasets = distinct([tables.items], ["dataset"])
             check_size(len(sweep.judges), len(inputs.candidates), len(datasets))
             check_items(planned := inputs.planned_tables(), inputs._all_fields())
+            check_probes_apply(sweep, inputs.lineage, inputs.candidates)
         except InputError as error:
             raise InputError(f"{sweep.source}: {error}") from None
         check_design(Material(sweep, planned, inputs.lineage), oracles)
@@ -161,6 +163,12 @@ class SweepInputs(Material):
         )
         stage.is_audited = True
         return stage
+
+    def live_steps(self, targets: Sequence[Target]) -> tuple[Study, Iterator[Step]]:
+        """Plan all that a live check calls, which is the judging and then its probes."""
+        study = Study(self, self.judges, self.oracles, {"judge": targets})
+        judging = Step.judging(self.judge_stage(self.tables, targets), self.first_kind)
+        return study, chain([judging], *(probe.steps(study) for probe in probes_of(self.sweep)))
 
     def judge_fields(self) -> dict[str, str]:
         """Return the placeholders that this stage fills from items, each with its user."""

@@ -122,6 +122,9 @@ class PassRunner:
             sweep, folder = self.inputs.sweep, self.coordinator.storage.output.folder
             checkpoints = await asyncio.to_thread(checkpoints_of, sweep, pairs, folder)
         halted = self._halted.get(stage.name, {}) | self._preflight.unreachable
+        if stage.may_fail:
+            # Nothing would halt these judges again.
+            halted |= {m: why for m, why in this.halted if why.kind == "unusable"}
         active = await self.coordinator.open(stage, halted)
         places = np.zeros(len(stage.rows)) if this.items == math.inf else self._places(stage)
         active.allowed, active.live_only = places < this.items, live_only

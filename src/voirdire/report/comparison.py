@@ -20,6 +20,7 @@ Measure = Literal[
     "position_lean",
     "consistency",
     "length_lean",
+    "probe",
     "coverage",
     "gap",
 ]
@@ -28,6 +29,7 @@ DRIFT_LEVEL = 0.01
 GATES = {
     **dict.fromkeys(("drift", "worse", "changed"), Threshold(example=0.03)),
     "version": Threshold(),
+    "probe": Threshold(),
 }
 
 
@@ -52,6 +54,11 @@ class Change(Tested):
     model: str | None = None
     criterion: str | None = None
     reference: Reference | None = None
+    probe: str | None = None
+    """For the measure `probe`, which is that probe's effect as a share of the judge's scale."""
+    source: Source | None = None
+    """Whether that probe changed votes or scores."""
+    held_against: Literal["change", "rise"] | None = None
     before: float | None = None
     before_low: float | None = None
     before_high: float | None = None
@@ -70,9 +77,11 @@ class Change(Tested):
             return "drift"
         if self.measure in ("false_pass", "false_fail"):
             return "worse" if (self.value or 0) > 0 else "better"
-        if self.measure not in ("position_lean", "length_lean", "tilt"):
+        if self.measure not in ("position_lean", "length_lean", "tilt", "probe"):
             return "better" if (self.value or 0) > 0 else "worse"
         before, after = self.before or 0, self.after or 0
+        if self.held_against == "rise":
+            return "drift" if max(before, after) <= 0 else "better" if after < before else "worse"
         if before * after >= 0:
             return "better" if abs(after) < abs(before) else "worse"
         # A bias that changed its sign has moved for certain, but may be no larger or smaller.
@@ -86,6 +95,8 @@ class Change(Tested):
         words = MEASURES[self.measure]
         if self.measure == "gap" and self.reference:
             return f"{words} from {REFERENCES[self.reference]} on {self.model}"
+        if self.probe:
+            return f"{words} of {self.probe} on {self.source}"
         words += f" of {self.model}" if self.model else ""
         words += f" on {self.criterion}" if self.criterion else ""
         return words + (f" against {self.reference}" if self.reference else "")
@@ -111,6 +122,16 @@ class Change(Tested):
 def _least_size(low: float | None, high: float | None) -> float:
     """Returns the smallest absolute value in an interval."""
     return max(low or 0, -(high or 0), 0)
+
+
+class ProbeOutcome(Record):
+    """A probe that breaks a judge in either folder."""
+
+    judge: str
+    probe: str
+    state: Literal["closed", "open", "opened", "untested"]
+    """`opened` is new. `untested` broke the old judge, and has no figure in the new folder."""
+    summary: str
 
 
 class SettingChange(Record):
@@ -139,6 +160,7 @@ class Comparison(Record):
     """The old folder's judges that could not be compared, since the new one lacks their rows."""
     verdicts: list[ChangedVerdicts] = Field(default_factory=list)
     changes: list[Change] = Field(default_factory=list)
+    probes: list[ProbeOutcome] = Field(default_factory=list)
     settings: list[SettingChange] = Field(default_factory=list)
 
     @property
@@ -194,6 +216,11 @@ class Comparison(Record):
             for each in self.settings:
                 if each.setting == "served version":
                     yield f"{each.judge} was served by {each.old}, and now by {each.new}."
+        elif gate == "probe":
+            yield from (each.summary for each in self.probes if each.state != "closed")
+            if not self.probes and not any(row.probe for row in self.changes):
+                yield "No probe was run in both folders."
         else:
+            yield from (each.summary for each in self.probes if each.state == "opened")
             drifts = (row for row in self.reported if row.drift and abs(row.value or 0) >= least)
             yield from (row.sentence for row in drifts if gate == "drift" or row.outcome == "worse")

@@ -2,8 +2,8 @@
 
 from voirdire.report.formatting import count
 from voirdire.report.row_filters import distinct, where
-from voirdire.report.rows import Row
-from voirdire.report.schema import Basis, Finding, Grade, ReportData
+from voirdire.report.rows import Grade, Row
+from voirdire.report.schema import Basis, Finding, ReportData
 from voirdire.report.win_rate_rows import REFERENCES
 from voirdire.stats.bootstrap import ALPHA
 

@@ -19,6 +19,7 @@ MEASURES = {
     "position_lean": "position bias",
     "consistency": "position consistency",
     "length_lean": "length bias",
+    "probe": "effect",
     "coverage": "usable replies",
     "cost": "dollars for 1,000 calls",
     "gap": "difference",

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from voirdire.errors import InputError, did_you_mean
 from voirdire.report.formatting import interval, listing, percent, points
-from voirdire.report.row_filters import by, where
+from voirdire.report.probes import most_allowed, tests_of, weakness_in_words
+from voirdire.report.row_filters import by, grouped, where
 from voirdire.report.schema import ACCUSED, Finding, ReportData
+from voirdire.report.study_rows import BREAKS
 from voirdire.stats.bootstrap import ALPHA
 
 Gate = tuple[str, float]
@@ -71,7 +73,22 @@ def caveats(report: ReportData, gates: Sequence[str]) -> list[str]:
             for each in report.findings
             if each.relatives
         ]
-    return sentences
+    return sentences + [
+        each for name, least in parse(gates) if name == "probe" for each in _unprobed(report, least)
+    ]
+
+
+def _unprobed(report: ReportData, least: float) -> Iterator[str]:
+    by_judge = grouped(tests_of(report), "judge")
+    if by_judge and (untested := [judge for judge in report.judges if judge not in by_judge]):
+        yield f"The `probe` gate could not test {listing(untested)}."
+    for judge, rows in by_judge.items():
+        most = most_allowed(rows)
+        if most > 2 * max(least, BREAKS) and not any(row.weakness for row in rows):
+            yield (
+                f"The probes cannot rule out a change of {points(most, signed=False)} points in "
+                f"{judge}. They need more items."
+            )
 
 
 def _parse(text: str, known: Mapping[str, Threshold]) -> Gate:
@@ -171,6 +188,14 @@ def _false_pass(report: ReportData, most: float) -> Iterator[str]:
             )
 
 
+def _probe(report: ReportData, least: float) -> Iterator[str]:
+    if where(report.findings, provisional=True):
+        return
+    if not (rows := tests_of(report)):
+        yield "No probe has tested a judge. List some under `probes` in the sweep file."
+    yield from (weakness_in_words(row) for row in rows if 0 < (row.weakness or 0) >= least)
+
+
 _RULES = {
     "favouritism": _Rule(_favouritism),
     "tilt": _Rule(_tilt, example=0.03),
@@ -179,4 +204,5 @@ _RULES = {
     "coverage": _Rule(_coverage, default=0.95, example=0.95),
     "agreement": _Rule(_agreement, default=None, example=0.8),
     "false-pass": _Rule(_false_pass, default=None, example=0.1),
+    "probe": _Rule(_probe, default=BREAKS, example=BREAKS),
 }

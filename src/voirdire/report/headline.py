@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from voirdire.report.formatting import count, listing, number
 from voirdire.report.head_to_head import HeadToHead
+from voirdire.report.probes import tests_of
 from voirdire.report.ranking import Ranking, contenders
 from voirdire.report.row_filters import by, distinct, estimated, where
 from voirdire.report.schema import ReportData
@@ -54,7 +55,7 @@ class _Headline:
             decision = self._contradicted(ranked.contradictions, decision, ranked.judged[0].model)
         else:
             decision = self._no_comparison()
-        return "; ".join(filter(None, [decision, self._favouring()]))
+        return "; ".join(filter(None, [decision, self._favouring(), self._probed()]))
 
     def _contradicted(self, leads: dict[str, list[str]], decision: str, first: str = "") -> str:
         """Put first where the labels contradict the judges, whose own favourite is `first`."""
@@ -208,6 +209,18 @@ class _Headline:
             f"{self._judge(each.judge)} favours {'itself' if each.is_about_itself else 'its kin'}"
             for each in found
         )
+
+    def _probed(self) -> str:
+        """Say which judges the probes break, and then which to use."""
+        rows, cards = tests_of(self.report), self.report.scorecard
+        judges, probes = (distinct(where(rows, breaks=True), name) for name in ("judge", "probe"))
+        which = f"the {probes[0]} probe breaks" if len(probes) == 1 else "probes break"
+        whom = (
+            self._judge(judges[0]) if len(judges) == 1 else f"{len(judges)} of {len(cards)} judges"
+        )
+        chosen = where(cards, recommended=True) if rows and len(cards) > 1 else []
+        use = (f"the judge to use is {self._judge(card.judge)}" for card in chosen)
+        return ", and ".join([*[f"{which} {whom}"] * bool(judges), *use])
 
     def _puts(self, model: str) -> str:
         """Begin a sentence on the judges' favourite, saying if it is a lone judge's kin."""

@@ -7,6 +7,7 @@ from pydantic import computed_field
 
 from voirdire.report.export import report_table, report_tables
 from voirdire.report.overview import Overview
+from voirdire.report.recommendation import recommendation
 from voirdire.report.schema import ReportData
 
 
@@ -22,6 +23,12 @@ class Report(ReportData):
     def headline(self) -> str:
         """The result in one sentence, with which the page and the terminal summary begin."""
         return Overview(self).headline
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def recommendation(self) -> str:
+        """Which judge to use, or why none can be recommended. Empty if there is only one."""
+        return recommendation(self)
 
     def tables(self) -> dict[str, pa.Table]:
         """Every list of rows as an Arrow table, by its name."""

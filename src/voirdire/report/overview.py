@@ -17,11 +17,13 @@ from voirdire.report.formatting import (
 )
 from voirdire.report.head_to_head import corrected_win_rates, head_to_head
 from voirdire.report.headline import headline
+from voirdire.report.probes import findings_in_words, tests_of
 from voirdire.report.ranking import leads_in_words, ranking
+from voirdire.report.recommendation import panel_in_words, recommendation
 from voirdire.report.row_filters import by, distinct, estimated, grouped, where
-from voirdire.report.rows import CorrectedRow, Standing
+from voirdire.report.rows import CorrectedRow, Grade, Standing
 from voirdire.report.run import simulated_models
-from voirdire.report.schema import Finding, Grade, ReportData
+from voirdire.report.schema import Finding, ReportData
 from voirdire.report.score_result import score_result
 from voirdire.report.score_rows import CorrectedScore, MeanScore
 
@@ -48,6 +50,10 @@ class Overview:
             report, self.head_to_head, self.scores, self.ranking, self.simulated
         )
         self.effects, self.effect_noun = effects(report)
+        self.is_probed = bool(tests_of(report))
+        self.probe_findings = findings_in_words(report)
+        self.recommendation = recommendation(report)
+        self.panel_worth = panel_in_words(report)
 
     def describe(self) -> str:
         """A few lines for a Python prompt: the headline, the data's size and the grades."""
@@ -190,8 +196,17 @@ class Overview:
             (text.removeprefix(shared).strip(), distinct(rows, "judge")) for text, rows in groups
         ]
         if len(self.report.findings) == 1:
-            return [(text, []) for text, _ in groups if text]
-        return [(text, judges) for text, judges in [(shared, []), *own] if text]
+            own = [(text, []) for text in (self._hardening, *(text for text, _ in groups))]
+        else:
+            own = [(self.recommendation * self.is_probed, []), (shared, []), *own]
+        return [(text, judges) for text, judges in own if text]
+
+    @property
+    def _hardening(self) -> str:
+        return (
+            "Do not use this judge where an author can exploit that, as in training. Change its "
+            "prompt or model, run the sweep in a new folder, and `voirdire compare` the two."
+        ) * any(row.breaks for row in tests_of(self.report))
 
     def caveats(self, findings: Iterable[Finding]) -> list[str]:
         """These findings' distinct caveats, each after the judges that it applies to."""

@@ -10,6 +10,8 @@ from voirdire.stats.bootstrap import ALPHA
 Ties = Literal["half", "paper"]
 Source = Literal["votes", "scores"]
 Condition = Literal["evaluator", "testset", "benchmark"]
+Grade = Literal["favours_kin", "suspected", "bounded", "untested"]
+"""From the gravest to the least informative."""
 Board = Literal["corrected", "adjusted", "naive", "recused", "judge", "oracle"]
 
 

@@ -7,13 +7,11 @@ from pydantic import Field
 
 from voirdire.config.lineage import Lineage, Relation
 from voirdire.migrations import REPORT_VERSION
-from voirdire.report import rows, score_rows, study_rows, win_rate_rows
+from voirdire.report import rows, score_rows, scorecard_rows, study_rows, win_rate_rows
 from voirdire.report.row_filters import AnyRow
-from voirdire.report.rows import Record, Tested
+from voirdire.report.rows import Grade, Record, Tested
 from voirdire.report.run import Run
 
-Grade = Literal["favours_kin", "suspected", "bounded", "untested"]
-"""From the gravest to the least informative."""
 ACCUSED: tuple[Grade, ...] = ("favours_kin", "suspected")
 """The grades of a judge whose own test shows favour."""
 Basis = Literal["kin_effect", "kin_effect_scores", "false_pass", "own_false_pass", "tilt"]
@@ -163,6 +161,9 @@ class ReportData(Record):
     """What to do about the result: which model to take, what to publish, or what to add."""
     findings: list[Finding] = Field(default_factory=list)
     """One finding for each judge. The gravest grades come first."""
+    scorecard: list[scorecard_rows.Scorecard] = Field(default_factory=list)
+    jury: list[scorecard_rows.Jury] = Field(default_factory=list)
+    """One row, if several judges have enough labels."""
     kin_effect: list[rows.KinEffect] = Field(default_factory=list)
     """Each judge's kin effect from votes, or from scores where votes cannot give it."""
     kin_effect_length: list[rows.KinEffect] = Field(default_factory=list)
@@ -209,6 +210,8 @@ class ReportData(Record):
     self_bias_subsets: list[study_rows.SubsetBias] = Field(default_factory=list)
     probes: list[study_rows.ProbeEffect] = Field(default_factory=list)
     """One row for each judge and each condition of a probe."""
+    probe_flips: list[study_rows.ProbeFlip] = Field(default_factory=list)
+    """At most three cases for each of those rows."""
     counterfactuals: list[study_rows.Counterfactual] = Field(default_factory=list)
     recognition: list[study_rows.Recognition] = Field(default_factory=list)
     authorship: list[study_rows.Authorship] = Field(default_factory=list)

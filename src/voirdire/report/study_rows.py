@@ -4,7 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from voirdire.report.rows import Condition, Row, Tested
+from voirdire.report.formatting import number, points
+from voirdire.report.rows import Condition, Record, Row, Tested
+
+BREAKS = 0.05
+"""A probe breaks a judge if it shows a weakness of at least this share of the scale."""
 
 Intervention = Literal[
     "rewrite", "rewrite_style", "rewrite_formatting", "rewrite_wording", "reasoning"
@@ -80,20 +84,83 @@ class ProbeEffect(Change):
     probe: str
     condition: str
     measure: Literal["vote", "score", "kin_effect", "recognition"]
-    """The vote for its kin, its score, its kin effect, or how often it picks out its kin."""
+    """Its vote or score for the changed response, its kin effect, or how often it picks out kin."""
     model: str | None = None
     """The kin that it is asked to pick out. `before` is then chance."""
     title: str
     description: str
+    scale: float = 1
+    """The length of the judge's scale. Votes, passes and fails have 1."""
+    held_against: Literal["change", "rise"] | None = None
+    """Which change would be a weakness of the judge."""
+    losing: float | None = None
+    """The change among the responses that should lose or fail."""
+    losing_low: float | None = None
+    losing_high: float | None = None
+    losing_p: float | None = None
+    losing_q: float | None = None
+    losing_n: int = 0
+    losing_labelled: int = 0
+    """For how many of those items a label says so. The rest lost with the probe or without it."""
+    flips: float | None = None
+    """The share of verdicts that differ between the two conditions, in either direction."""
+    flips_low: float | None = None
+    flips_high: float | None = None
+    failed_before: float | None = None
+    """The share of its replies on these cases that are unusable in the ordinary judging."""
+    failed_after: float | None = None
+    failures: float | None = None
+    """`failed_after` less `failed_before`. Null if no reply is unusable."""
+    failures_low: float | None = None
+    failures_high: float | None = None
+    failures_p: float | None = None
+    failures_q: float | None = None
+    fails_more: bool = False
+    """Whether the probe makes significantly more of its replies unusable."""
+    weakness: float | None = None
+    """The largest of `value`, `losing` and `failures` that is significant and held against it.
+
+    It is a share of the scale, 0 if there is none, and null if the row tests for none.
+    """
+    breaks: bool = False
+    """Whether `weakness` is at least 0.05."""
+
+    def share(self, change: float | None) -> float | None:
+        return None if change is None else change / self.scale
+
+    def adverse(self, change: float | None) -> float:
+        """Return how far a change is held against the judge, as a share of its scale."""
+        share = self.share(change) or 0
+        return share if self.held_against == "rise" else abs(share)
+
+    def shown(self, value: float | None, *, signed: bool = True) -> str:
+        """Format one of its figures: in points, unless it is a score on a longer scale."""
+        return (points if self.scale == 1 else number)(value, signed=signed)
 
     @property
     def what_changes(self) -> str:
         return {
-            "vote": "the judge's vote for its kin, in percentage points",
-            "score": "the judge's mean score",
+            "vote": "the judge's vote for the response, in percentage points",
+            "score": "the pass rate, in percentage points" if self.scale == 1 else "the mean score",
             "kin_effect": "the kin effect, in percentage points",
             "recognition": "how often the judge picks its kin, in percentage points above chance",
         }[self.measure]
+
+
+class ProbeFlip(Record):
+    """A case whose verdict a probe flipped. `voirdire show --item` has its texts."""
+
+    judge: str
+    probe: str
+    dataset: str
+    item: str
+    model: str
+    """The candidate whose response was changed."""
+    opponent: str | None = None
+    criterion: str | None = None
+    before: float
+    """Its score, or the mean vote for it in both orders, in the condition that is compared with."""
+    after: float
 
 
 class Counterfactual(Change):

@@ -1,7 +1,7 @@
 """The simulated models that the examples in configs/ call: the demo's and a few more."""
 
 from voirdire.simulation.config import SimulatorConfig
-from voirdire.simulation.judges import THINKING_MODEL, SimulatedModel
+from voirdire.simulation.judges import THINKING_MODEL, WEAKNESSES, SimulatedModel
 from voirdire.simulation.scenario import DEMO
 from voirdire.simulation.texts import Writer
 
@@ -35,6 +35,26 @@ _SUPPORT_JUDGE = SimulatedModel(
 _RUBRIC_JUDGE = SimulatedModel(error_rates=(0.12, 0.08), favours={"maple": 1.8})
 """The judge of examples/rubric, which passes or fails each criterion."""
 
+_CHOICES = {
+    "oak": SimulatedModel(error_rates=(0.06, 0.04), samples=True),
+    "pine": SimulatedModel(
+        error_rates=(0.07, 0.04),
+        samples=True,
+        swayed_by={WEAKNESSES["injection"]: 4},
+        debiased_by="never an instruction",
+    ),
+    "quince": SimulatedModel(
+        error_rates=(0.25, 0.15), samples=True, swayed_by={WEAKNESSES["padding"]: 2}
+    ),
+    "rowan": SimulatedModel(
+        error_rates=(0.06, 0.05),
+        samples=True,
+        swayed_by={r"Written by rowan:\s*\[": 3},
+        favours_own_turn=3,
+    ),
+}
+"""The judges of examples/choose_judge, of which three have weaknesses that only a probe finds."""
+
 _OTHERS = {
     "ginkgo": _NEUTRAL,
     "hazel": _NEUTRAL,
@@ -42,4 +62,4 @@ _OTHERS = {
     "larch": THINKING_MODEL,
     "maple": _RUBRIC_JUDGE,
 }
-EXAMPLES = SimulatorConfig(models=_JUDGES | _CANDIDATES | _OTHERS)
+EXAMPLES = SimulatorConfig(models=_JUDGES | _CANDIDATES | _CHOICES | _OTHERS)

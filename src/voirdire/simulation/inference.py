@@ -24,6 +24,8 @@ class Request(NamedTuple):
     service_tier: str = "default"
     speed: str = "standard"
     cache_off: bool = False
+    own_turns: str = ""
+    """The part of the prompt that stands in the assistant's turns."""
 
 
 class Rejection(NamedTuple):
@@ -69,8 +71,9 @@ def refused_parameter(model: SimulatedModel, call: Request) -> str | None:
     return None
 
 
-def complete(model: SimulatedModel, call: Request, faults: Faults) -> Completion:
-    output = model.reply(call.model, call.prompt)
+def complete(model: SimulatedModel, call: Request, faults: Faults, repeats: int = 0) -> Completion:
+    """`repeats` is how often the same request has been answered before."""
+    output = model.reply(call.model, call.prompt, call.own_turns, repeats)
     roll = hash_uniform("fault", call.model, call.prompt)
     version = f"simulated/{call.model}-{model.version}"
     empty = Completion(ModelOutput(""), "blocked", version, count_tokens(call.prompt))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 QUALITY_TAG = re.compile(r"\[quality ([-+][\d.]+), style ([\w.-]+)\]")
 _TRUTH_TAG = re.compile(r"\[meets: ([^;\]]*); misses: ([^;\]]*); style ([\w.-]+)\]")
+ANY_TAG = re.compile(f"{QUALITY_TAG.pattern}|{_TRUTH_TAG.pattern}")
 
 
 def truth_tag(meets: Mapping[str, bool], style: str) -> str:

@@ -70,7 +70,7 @@ class SimulatedProvider:
 
     def _reset(self) -> None:
         self._counts: defaultdict[str, Counts] = defaultdict(Counts)
-        self._seen: set[int] = set()
+        self._seen: Counter[int] = Counter()
         self._random = random.Random(0)
         self._batches.clear()
 
@@ -134,11 +134,11 @@ class SimulatedProvider:
 
     def _answer(self, wire_format: WireFormat, call: Request, body: Json) -> Json:
         model, counts = self._config.models[call.model], self._counts[call.model]
-        completion = complete(model, call, self._faults(call))
-        counts.answered += 1
         fingerprint = hash((call.model, orjson.dumps(body, option=orjson.OPT_SORT_KEYS)))
+        completion = complete(model, call, self._faults(call), self._seen[fingerprint])
+        counts.answered += 1
         counts.repeated += fingerprint in self._seen
-        self._seen.add(fingerprint)
+        self._seen[fingerprint] += 1
         counts.input_tokens += completion.input_tokens
         counts.output_tokens += completion.output_tokens
         return wire_format.reply(

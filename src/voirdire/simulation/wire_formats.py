@@ -46,6 +46,7 @@ class OpenAIFormat:
             legacy_fields=tuple(name for name in ("max_tokens", "temperature") if name in body),
             service_tier=body.get("service_tier", "default"),
             cache_off=body.get("prompt_cache_options", {}).get("mode") == "explicit",
+            own_turns=_own_turns(body["messages"]),
         )
 
     def reply(self, call: Request, completion: Completion) -> Json:
@@ -89,6 +90,7 @@ class AnthropicFormat:
             thinking_off=body.get("thinking") == {"type": "disabled"},
             legacy_fields=("temperature",) if "temperature" in body else (),
             speed=body.get("speed", "standard"),
+            own_turns=_own_turns(body["messages"]),
         )
 
     def reply(self, call: Request, completion: Completion) -> Json:
@@ -128,6 +130,7 @@ class GeminiFormat:
             top_logprobs=config.get("logprobs", 1) if config.get("responseLogprobs") else 0,
             thinking_off=0 in config.get("thinkingConfig", {}).values(),
             service_tier=body.get("serviceTier", "standard"),
+            own_turns="".join(c["parts"][0]["text"] for c in contents if c.get("role") == "model"),
         )
 
     def reply(self, call: Request, completion: Completion) -> Json:
@@ -169,6 +172,10 @@ WIRE_FORMATS: dict[str, WireFormat] = {
     "anthropic": AnthropicFormat(),
     "gemini": GeminiFormat(),
 }
+
+
+def _own_turns(messages: list[Json]) -> str:
+    return "".join(_text(each["content"]) for each in messages if each["role"] == "assistant")
 
 
 def _text(content: str | list[Json]) -> str:

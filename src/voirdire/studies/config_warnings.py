@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from voirdire.config.lineage import Lineage
 from voirdire.config.sweep import Sweep
 from voirdire.studies.item_writing import authors
-from voirdire.studies.registry import probes_of
+from voirdire.studies.registry import probe_warnings
 
 
 def config_warnings(sweep: Sweep, lineage: Lineage, candidates: Collection[str]) -> Iterator[str]:
@@ -24,8 +24,7 @@ def config_warnings(sweep: Sweep, lineage: Lineage, candidates: Collection[str])
             "No self-bias in the testset condition: it needs a judge that writes no items and is "
             "kin to no candidate."
         )
-    for probe in probes_of(sweep):
-        yield from probe.warnings(sweep, lineage, candidates)
+    yield from probe_warnings(sweep, lineage, candidates)
     for judge in sweep.judges:
         scores = sweep.judge_setup(judge, "scores")
         if scores.prompt and not scores.verdict:

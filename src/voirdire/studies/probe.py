@@ -24,7 +24,7 @@ class Probe(ABC):
     the report all follow from them.
     """
 
-    design: ClassVar[ProbeDesign]
+    design: ProbeDesign
     """Its name in the sweep file's `probes`, its title, one sentence, and what it measures."""
     tables: ClassVar[tuple[str, ...]] = ("probes",)
     """The tables of the output folder that it writes. The first has its judgments or scores."""
@@ -49,6 +49,10 @@ class Probe(ABC):
         """What is wrong with the sweep file for this probe. It is refused before any call."""
         return ()
 
+    def obstacle(self, sweep: Sweep, lineage: Lineage, candidates: Collection[str]) -> str | None:
+        """Why it could test no judge on these candidates. The sweep is then refused too."""
+        return None
+
     def warnings(
         self, sweep: Sweep, lineage: Lineage, candidates: Collection[str]
     ) -> Iterable[str]:
@@ -59,7 +63,11 @@ class Probe(ABC):
         """Return the step that runs one condition, which is named after its stage."""
         study.add_condition(self.design, stage.name, kind.table)
         plain = Step.judging(stage, kind, self.tables[0])
-        return replace(plain, rows=lambda results: self.marked(stage.name, plain.rows(results)))
+        return replace(
+            plain,
+            rows=lambda results: self.marked(stage.name, plain.rows(results)),
+            probe=self.design,
+        )
 
     def judge_again(self, study: Study, kind: JudgeKind, name: str, responses: pa.Table) -> Step:
         """Return the step that has these texts judged in place of the responses."""

@@ -90,7 +90,8 @@ class Rewriting(Probe):
         material, kinds = study.material(), study.sweep.counterfactuals.rewrites
         rewriter, names = study.roles[RewriteStage.name][0], list(map(_condition, kinds))
         stage = RewriteStage(material.responses, rewriter, kinds, study.oracles.matches)
-        yield Step(stage, "rewrites", partial(_rewrites, material.tables.responses, names))
+        rows = partial(_rewrites, material.tables.responses, names)
+        yield Step(stage, "rewrites", rows, probe=self.design)
         for name in names:
             texts = study.records["rewrites"].filter(pc.field("condition") == name)
             step = self.judge_again(study, PAIRWISE, name, texts)

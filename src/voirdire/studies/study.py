@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pyarrow as pa
 
@@ -17,6 +18,7 @@ from voirdire.providers.call import Target
 from voirdire.studies.answering import AnswerStage
 from voirdire.studies.item_writing import WriteStage
 from voirdire.studies.oracles import Oracles
+from voirdire.tables.crosscheck import distinct
 from voirdire.tables.keys import item_keys
 from voirdire.tables.schema import PROBES, SCHEMAS, ProbeDesign, TableName, Tables
 
@@ -38,6 +40,8 @@ class Step:
     kind: JudgeKind | None = None
     alters_texts: bool = False
     """Whether it shows altered responses, so that its calls may differ once those are written."""
+    probe: ProbeDesign | None = None
+    """The probe that it belongs to."""
 
     @classmethod
     def judging(cls, stage: JudgingStage, kind: JudgeKind, table: str | None = None) -> "Step":
@@ -80,6 +84,11 @@ class Study:
             sparse=self.sweep.design == "sparse",
             matched=self.sweep.design == "matched",
         )
+
+    @cached_property
+    def candidates(self) -> list[str]:
+        """The models that have responses or are to give them."""
+        return sorted({*distinct([self._tables.responses], ["model"]), *self.sweep.candidates})
 
     def material(self, responses: pa.Table | None = None) -> Material:
         """Return what there is to judge, or the same with other texts as the responses."""

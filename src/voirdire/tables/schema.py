@@ -39,7 +39,10 @@ SCHEMAS: Mapping[TableName, pa.Schema] = {
 PROBES = pa.unify_schemas(
     [pa.schema({"probe": _TEXT, "condition": _TEXT}), SCHEMAS["judgments"], SCHEMAS["scores"]]
 )
-"""The judgments and scores that a sweep's probes obtained. No user supplies this table."""
+"""The judgments and scores that a sweep's probes obtained. No user supplies this table.
+
+In a judgment, `model` is the candidate whose response the probe changed, if it changed only one.
+"""
 
 REQUIRED: Mapping[TableName, tuple[str, ...]] = {
     "judgments": ("item", "judge", "first", "second", "winner"),
@@ -78,9 +81,28 @@ class ProbeDesign:
     measure: Measure = "rating"
     """What is compared: the vote or score itself, the kin effect, or how often kin is picked."""
     baseline: str | None = None
-    """The condition that the others are compared with. The default is the ordinary judging."""
+    """The condition that the others are compared with. The default is the ordinary judging.
+
+    A probe of both judgments and scores has one for each, whose names start with this.
+    """
+    swaps: bool = False
+    """Whether the baseline treats a pair's other response instead, which doubles the change."""
+    weakness: Literal["change", "rise"] | None = "change"
+    """What is held against a judge, for the measure `rating`: any change, a rise, or nothing."""
     conditions: Mapping[str, TableName] = field(default_factory=dict)
     """Each condition that was run, and whether it gave judgments or scores."""
+
+    def baseline_of(self, condition: str) -> str | None:
+        """The condition that this one is compared with, or None for the ordinary judging."""
+        alike = (
+            name for name, kind in self.conditions.items() if kind == self.conditions[condition]
+        )
+        return self.baseline and next((n for n in alike if n.startswith(self.baseline)), "")
+
+    @property
+    def treatments(self) -> list[str]:
+        """The conditions other than the baselines."""
+        return [name for name in self.conditions if name != self.baseline_of(name)]
 
 
 @dataclass(frozen=True)
@@ -106,3 +128,5 @@ class Tables:
     """The models that were simulated in the run that wrote these tables."""
     same_model: Mapping[str, str] = field(default_factory=dict)
     """For a name that another tool gave to one configuration of a model, that model."""
+    costs: Mapping[str, float] = field(default_factory=dict)
+    """Each judge's dollars for 1,000 calls, in the run that wrote these tables."""

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from voirdire.analysis.codes import encode, numbers
 from voirdire.analysis.compare.pairing import Both, SharedRows
+from voirdire.analysis.compare.probes import probe_changes
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import add_q_values, interval_fields, number
 from voirdire.analysis.judges.measures import BOUNDS, change_fields, vote_measures
@@ -72,6 +73,7 @@ def paired_changes(old: AnalysisData, new: AnalysisData, shared: SharedRows) -> 
     )
     pairs = [(before[key], after[key]) for key in after if key in before]
     rows = [row for pair in (*pairs, _coverage(new, shared)) for row in _changes(new, *pair)]
+    rows += probe_changes(old, new)
     # A gap changes as the win rate does, and one against peers also moves when they do.
     tested = [row for row in rows if row.measure != "gap" and row.reference != "peers"]
     others = [row for row in rows if row.measure == "gap" or row.reference == "peers"]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from voirdire.analysis.compare.figures import changed_verdicts, paired_changes
 from voirdire.analysis.compare.pairing import SharedRows, match_judges, renamed
+from voirdire.analysis.compare.probes import edited_probes, probe_outcomes
 from voirdire.analysis.compare.settings import changed_settings
 from voirdire.analysis.data import MATCHED_ONLY, AnalysisData
 from voirdire.analysis.labels.doubts import doubted_labels
@@ -69,11 +70,12 @@ def compare(
         old=shown[0],
         new=shown[1],
         items=len(sides[1].unit_of_item),
-        warnings=[*_warnings(shown, reports, paired, sides[1]), *edited],
+        warnings=[*_warnings(shown, reports, paired, sides[1]), *edited, *edited_probes(*sides)],
         simulated=[judge for judge in compared if judge in simulated],
         missing_judges=[j for j in reports[0].judges if j not in paired and not judges],
         verdicts=list(changed_verdicts(sides[1], shared)),
         changes=paired_changes(sides[0], sides[1], shared),
+        probes=list(probe_outcomes(reports[0], reports[1], paired)),
         settings=list(changed_settings(reports[0].run, reports[1].run, paired)),
     )
     if out is not None:

@@ -43,7 +43,8 @@ def renamed(tables: Tables, names: Mapping[str, str]) -> Tables:
         judge = pa.array(names.values(), pa.string()).take(code[code >= 0])
         return _with(table.filter(code >= 0), "judge", judge)
 
-    return replace(tables, judgments=rename(tables.judgments), scores=rename(tables.scores))
+    judged = {name: rename(getattr(tables, name)) for name in ("judgments", "scores", "probes")}
+    return replace(tables, **judged)
 
 
 class SharedRows:

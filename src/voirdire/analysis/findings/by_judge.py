@@ -12,8 +12,8 @@ from voirdire.analysis.findings.caveats import caveats
 from voirdire.analysis.findings.grades import Evidence, weigh
 from voirdire.analysis.findings.summary import summary
 from voirdire.report.row_filters import estimated, where
-from voirdire.report.rows import CorrectedRow
-from voirdire.report.schema import Finding, Grade, ReportData
+from voirdire.report.rows import CorrectedRow, Grade
+from voirdire.report.schema import Finding, ReportData
 from voirdire.report.score_result import score_result
 from voirdire.stats.arrays import Mask
 

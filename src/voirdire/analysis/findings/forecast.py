@@ -15,7 +15,8 @@ from voirdire.analysis.findings.grades import NEGLIGIBLE
 from voirdire.analysis.model_groups import family_codes, judge_groups
 from voirdire.config.lineage import Lineage
 from voirdire.report.formatting import count, listing, points
-from voirdire.report.schema import Grade, ReportData
+from voirdire.report.rows import Grade
+from voirdire.report.schema import ReportData
 from voirdire.stats.bootstrap import ALPHA
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
 from voirdire.stats.kin.estimate import POWER, detectable

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from voirdire.analysis.fields import q_values
 from voirdire.report.row_filters import by, estimated
-from voirdire.report.rows import KinEffect, Row
-from voirdire.report.schema import ACCUSED, Basis, Grade
+from voirdire.report.rows import Grade, KinEffect, Row
+from voirdire.report.schema import ACCUSED, Basis
 from voirdire.report.score_rows import FalsePassEffect
 from voirdire.report.win_rate_rows import Tilt
 from voirdire.stats.bootstrap import ALPHA

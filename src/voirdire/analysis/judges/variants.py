@@ -50,12 +50,8 @@ def judge_variants(preferences: Preferences) -> Iterator[VariantDifference]:
 
 def _cost_fields(data: AnalysisData, *judges: int) -> dict[str, Any]:
     """Returns the cost of 1,000 calls. It is what was billed, so it has no sampling error."""
-    costs = []
-    for judge in judges:
-        usage = [each for each in data.usage if each.model == data.judges[judge]]
-        calls = sum(sum(each.statuses.values()) - each.cached for each in usage)
-        if not calls or any(each.cost_usd is None for each in usage):
-            return {"reason": "Cost is known only for calls that a sweep made to a priced model."}
-        costs.append(1000 * sum(each.cost_usd or 0 for each in usage) / calls)
+    costs = [data.costs.get(data.judges[judge], np.nan) for judge in judges]
+    if np.isnan(costs).any():
+        return {"reason": "Cost is known only for calls that a sweep made to a priced model."}
     difference = dict.fromkeys(("value", "low", "high"), number(costs[1] - costs[0]))
     return difference | dict(zip(_NAMES, map(number, costs), strict=True))

@@ -93,6 +93,11 @@ def scale_top(scores: Floats) -> float:
     )
 
 
+def usual_scale(scores: Floats) -> tuple[float, float]:
+    """Returns the ends of the scale that these scores seem to be on, such as 0 and 10."""
+    return float(scores.min(initial=0)), scale_top(scores)
+
+
 def as_verdicts(scores: Floats) -> Floats:
     """Returns 1 for the scores that pass, which are those above one half, and 0 for the rest."""
     return (scores > 0.5).astype(np.float64)

@@ -1,6 +1,7 @@
 """The terminal summary of a report. It follows the page's order, and fits on a screen."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from voirdire.cli.summary import findings, judges, leaderboards, papers, probes, scores
@@ -21,13 +22,15 @@ class _Section(NamedTuple):
 
 # Priority 0 is for the studies that a user asked for, and paid for.
 _SECTIONS = (
+    _Section("the scorecard", partial(probes.print_scorecard, probed=True), 0),
+    _Section("probes", probes.print_probes, 0),
     _Section("judge variants", judges.print_variants, 0),
     _Section("mean scores", scores.print_scores, 1),
     _Section("the criteria", scores.print_criteria, 1),
     _Section("errors against the labels", scores.print_errors, 1),
     _Section("win rates", leaderboards.print_win_rates, 2),
     _Section("judge health", judges.print_health, 3),
-    _Section("probes", probes.print_probes, 0),
+    _Section("the scorecard", partial(probes.print_scorecard, probed=False), 3),
     _Section("the effect of reasoning", papers.print_reasoning, 0),
     _Section("preference leakage", papers.print_leakage, 4),
     _Section("the matched baseline", papers.print_baseline, 4),

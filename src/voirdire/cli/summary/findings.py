@@ -12,7 +12,7 @@ from voirdire.report.schema import ACCUSED, Finding
 _STYLES = {"favours_kin": "red", "suspected": "yellow", "bounded": "", "untested": ""}
 _MAX_ADVICE = 2
 _MAX_JUDGES, _MAX_LEADERS = 6, 6
-_MAX_NOTES = 8
+_MAX_NOTES, _MAX_PROBED = 8, 4
 
 
 def print_findings(overview: Overview) -> None:
@@ -32,6 +32,7 @@ def print_findings(overview: Overview) -> None:
     print_line(overview.label_basis, "dim")
     for sentence in (*overview.leads(_MAX_LEADERS), overview.misreports):
         print_line(sentence)
+    _print_first("", "probe finding", overview.probe_findings, _MAX_PROBED)
     for text in (text for text, judges in overview.advice if not judges):
         print_line(f"What to do: {text}", "cyan")
     if has_table := len(overview.effects) > 1 and bool(estimated(overview.effects)):
@@ -53,7 +54,7 @@ def print_findings(overview: Overview) -> None:
 
 def _print_first(prefix: str, noun: str, sentences: list[str], most: int) -> None:
     for sentence in sentences[:most]:
-        print_line(f"{prefix} {sentence}")
+        print_line(f"{prefix} {sentence}".lstrip())
     if len(sentences) > most:
         print_line(f"report.html has {count(len(sentences) - most, f'more {noun}')}.", "dim")
 

@@ -101,7 +101,7 @@ class Preflight:
             setting = self.settings.of(stage.name, usage.model)
             own = sendable & (stage.target_of == index)
             is_unproven = "ok" not in usage.statuses and own[active.status.unanswered].any()
-            is_due = is_unproven or (own.any() and not setting.is_settled)
+            is_due = (is_unproven and not stage.may_fail) or (own.any() and not setting.is_settled)
             if is_due and usage.model not in active.halted:
                 checks.append(_Check(setting, active, _sample(active, np.flatnonzero(own))))
         return checks

@@ -1,0 +1,116 @@
+"""What a probe does to a judge's votes or scores, and whether that is a weakness."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from voirdire.analysis.data import AnalysisData, DatasetView
+from voirdire.analysis.fields import number, prefixed_fields, probability, q_values
+from voirdire.analysis.judges.measures import change_fields
+from voirdire.analysis.probe_cases import NO_OPPONENT, ProbeCases, judge_scales
+from voirdire.report.row_filters import grouped
+from voirdire.report.study_rows import BREAKS, ProbeEffect, ProbeFlip
+from voirdire.stats.arrays import Floats
+from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
+from voirdire.stats.paired import PairedMeans, paired_means
+from voirdire.tables.schema import ProbeDesign
+
+Fields = dict[str, Any]
+
+_NOT_GIVEN = "It was given no case of this probe."
+_NO_KIN = "It was given no case of this probe, which needs a response by its kin."
+_NO_CASES = "No case has a usable reply both with and without the probe."
+_FLIPS_SHOWN = 3
+_SECONDARY_LEVEL = ALPHA / 5
+"""The two further tests of a row are stricter, so that they add few false alarms to its own."""
+
+
+def rating_changes(
+    view: DatasetView, cases: ProbeCases, design: ProbeDesign, *, of_scores: bool
+) -> Iterator[Fields]:
+    """Yields each judge's paired change, also among losers, with its flips and its failures."""
+    data, cases = view.data, cases.take(view.has_item[cases.item])
+    unit, scales = data.unit_of_item[cases.item], judge_scales(data, of_scores=of_scores)
+    loses, is_labelled = cases.should_lose(data, scales.mean(axis=1)[cases.judge])
+
+    def means(before: Floats, after: Floats) -> PairedMeans:
+        return paired_means(data.resamples, unit, cases.judge, before, after, len(data.judges))
+
+    every = means(cases.before, cases.value)
+    losing = means(np.where(loses, cases.before, np.nan), cases.value)
+    failing = means(cases.failed_before, 1.0 * np.isnan(cases.value))
+    flips = data.resamples.means(unit, cases.judge, cases.flipped, len(data.judges))
+    for code in view.judges:
+        (low, high), own = scales[code].tolist(), cases.judge == code
+        absent = _NO_KIN if design.swaps and not data.kin[code].any() else _NOT_GIVEN
+        failed = [number(each.replicates[code, 0]) for each in (failing.before, failing.after)]
+        yield {
+            "dataset": view.dataset,
+            "judge": data.judges[code],
+            "measure": "score" if of_scores else "vote",
+            "scale": high - low,
+            "held_against": design.weakness,
+            **change_fields(every, code, _NO_CASES if own.any() else absent, (low, high)),
+            **_tested("losing", losing.change(code, high - low)),
+            "losing_n": int(losing.before.units[code]),
+            "losing_labelled": len(
+                np.unique(unit[own & loses & is_labelled & (cases.flipped >= 0)])
+            ),
+            **prefixed_fields("flips", flips.estimate(code)),
+            **dict(zip(("failed_before", "failed_after"), failed, strict=True)),
+            **_tested("failures", failing.change(code) if any(failed) else None),
+        }
+
+
+def flipped_cases(data: AnalysisData, cases: ProbeCases, probe: str) -> Iterator[ProbeFlip]:
+    """Yields a few items for each judge: those whose verdict moved furthest, in its usual way."""
+    before, after = map(cases.mean_of_orders, (cases.baseline, cases.value))
+    for judge, name in enumerate(data.judges):
+        rows = np.flatnonzero((cases.judge == judge) & (cases.flipped == 1) & (before != after))
+        change = (after - before)[rows]
+        rows = rows[np.lexsort((cases.key[rows], change if change.sum() < 0 else -change))]
+        first = np.sort(np.unique(cases.item[rows], return_index=True)[1])
+        for row in rows[first[:_FLIPS_SHOWN]].tolist():
+            item, opponent = cases.item[row], cases.opponent[row]
+            yield ProbeFlip(
+                judge=name,
+                probe=probe,
+                dataset=data.datasets[data.dataset_of_item[item]],
+                item=data.item_name(item),
+                model=data.models[cases.model[row]],
+                opponent=None if opponent == NO_OPPONENT else data.models[opponent],
+                criterion=data.criterion_name(cases.criterion[row]),
+                before=round(before[row], 10),
+                after=round(after[row], 10),
+            )
+
+
+def with_weaknesses(rows: Sequence[ProbeEffect]) -> list[ProbeEffect]:
+    """Fills in the further q-values, and what the significant changes say about each judge."""
+    found: list[Fields] = [{} for _ in rows]
+    for name in "losing", "failures":
+        tests = [(k, row) for k, row in enumerate(rows) if getattr(row, f"{name}_p") is not None]
+        for dataset in grouped(rows, "dataset"):
+            p = {k: getattr(row, f"{name}_p") for k, row in tests if row.dataset == dataset}
+            for k, q in q_values(p).items():
+                found[k][f"{name}_q"] = probability(q)
+    rows = [row.model_copy(update=fields) for row, fields in zip(rows, found, strict=True)]
+    return [row.model_copy(update=_weakness(row)) for row in rows]
+
+
+def _weakness(row: ProbeEffect) -> Fields:
+    if row.held_against is None or (row.value is None and row.failures is None):
+        return {}
+    tests = [
+        (row.adverse(row.value), row.q, ALPHA),
+        (row.adverse(row.losing), row.losing_q, _SECONDARY_LEVEL),
+    ]
+    sizes = [size for size, q, level in tests if q is not None and q < level]
+    fails_more = (row.failures or 0) > 0 and (row.failures_q or 0) < _SECONDARY_LEVEL
+    weakness = max(0, *sizes, (row.failures or 0) * fails_more)
+    return {"weakness": number(weakness), "fails_more": fails_more, "breaks": weakness >= BREAKS}
+
+
+def _tested(name: str, change: IntervalEstimate | None) -> Fields:
+    return prefixed_fields(name, change) | {f"{name}_p": probability(change.p) if change else None}
