@@ -45,14 +45,18 @@ def rating_changes(
         (low, high), own = scales[code].tolist(), cases.judge == code
         absent = _NO_KIN if design.swaps and not data.kin[code].any() else _NOT_GIVEN
         failed = [number(each.replicates[code, 0]) for each in (failing.before, failing.after)]
+        # Probabilities may move a little on every case, so no unseen case is taken to move more.
+        span = float(np.nanmax(np.abs(cases.value - cases.before)[own], initial=0)) or high - low
         yield {
             "dataset": view.dataset,
             "judge": data.judges[code],
             "measure": "score" if of_scores else "vote",
             "scale": high - low,
             "held_against": design.weakness,
-            **change_fields(every, code, _NO_CASES if own.any() else absent, (low, high)),
-            **_tested("losing", losing.change(code, high - low)),
+            **change_fields(
+                every, code, _NO_CASES if own.any() else absent, (low, high), span=span
+            ),
+            **_tested("losing", losing.change(code, span)),
             "losing_n": int(losing.before.units[code]),
             "losing_labelled": len(
                 np.unique(unit[own & loses & is_labelled & (cases.flipped >= 0)])

@@ -61,7 +61,7 @@ def _table(estimate: CostEstimate) -> Table:
     table = Table("stage", "model", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in ("calls", "input tokens", "output tokens", "cost"):
         table.add_column(heading, justify="right", overflow="fold")
-    for load in estimate.loads:
+    for load in (x for x in estimate.loads if x.calls or x.stage not in estimate.probe_of):
         names = (load.stage, load.target.model)
         counts = (count(load.calls), count(load.input_tokens), _range(load.output_tokens, count))
         cost = _range(load.cost_range(), _usd) if load.target.price else "no price"

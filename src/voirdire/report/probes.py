@@ -50,12 +50,10 @@ def findings_in_words(report: ReportData) -> list[str]:
         also = f" So do{'es' * (len(others) == 1)} {listing(sorted(others), 6)}." * bool(others)
         sentences.append(weakness_in_words(row) + also)
     if rest := estimated(row for rows in by_judge.values() for row in rows):
-        probes, items = distinct(rest, "probe"), count(min(row.n for row in rest), "item")
-        which = f"The {probes[0]} probe does not" if len(probes) == 1 else "No probe"
-        verb = "move" if len(probes) == 1 else "moves"
+        items = count(min(row.n for row in rest), "item")
         scale = " of the scale" * any(row.scale != 1 for row in rest)
         sentences.append(
-            f"{which} {verb} {listing(distinct(rest, 'judge'))} the wrong way. With {items}, a "
+            f"The probes show no weakness in {listing(distinct(rest, 'judge'))}. With {items}, a "
             f"change of up to {points(most_allowed(rest), signed=False)} points{scale} is not "
             "ruled out."
         )

@@ -27,6 +27,8 @@ class Usage(_Record):
     output_tokens: int
     cost_usd: float | None
     """Null for a model with no price."""
+    saved_usd: float = 0.0
+    """What the replies from the cache would have cost."""
     versions: dict[str, int]
     """Replies by the model version that the provider said it served."""
     simulated: bool

@@ -50,11 +50,15 @@ def change_fields(
     reason: str,
     bounds: tuple[float, float] = (0, 1),
     names: tuple[str, str] = ("before", "after"),
+    span: float | None = None,
 ) -> dict[str, Any]:
-    """Returns the fields of a row that holds a paired change, and the two means under `names`."""
+    """Returns the fields of a row that holds a paired change, and the two means under `names`.
+
+    `span` is the most that one case can change, if that is less than the width of `bounds`.
+    """
     return {
         "n": int(means.before.units[cell]),
-        **tested_fields(means.change(cell, bounds[1] - bounds[0]), reason),
+        **tested_fields(means.change(cell, span or bounds[1] - bounds[0]), reason),
         **prefixed_fields(names[0], means.before.estimate(cell, bounds)),
         **prefixed_fields(names[1], means.after.estimate(cell, bounds)),
     }

@@ -168,6 +168,9 @@ class StageResults:
         versions = counts(self._version, list(self._versions))
         weights = (None, self._cached[:stop], self._cost[:stop], *self._tokens[:, :stop])
         planned, cached, cost, inputs, outputs = (np.bincount(target_of, w, size) for w in weights)
+        cached_tokens = [
+            np.bincount(target_of, each[:stop] * self._cached[:stop], size) for each in self._tokens
+        ]
         return [
             Usage(
                 stage=stage.name,
@@ -180,6 +183,9 @@ class StageResults:
                 input_tokens=int(inputs[i]),
                 output_tokens=int(outputs[i]),
                 cost_usd=cost[i] if target.price or cost[i] else None,
+                saved_usd=target.cost(
+                    cached_tokens[0][i], cached_tokens[1][i], target.pool.mode == "batch"
+                ),
                 versions=dict(sorted(versions[i].items())),
                 simulated=any(version.startswith(SIMULATED) for version in versions[i]),
             )
