@@ -16,7 +16,7 @@ class ServiceLimits(Section):
     datasets: PositiveInt = 50
     resamples: Annotated[int, Field(ge=100)] = 10_000
     live_calls: PositiveInt = 2000
-    """Judges times pairs times two orders."""
+    """Judges times pairs times two orders, plus the calls of any probes."""
     live_prompt_bytes: PositiveInt = 64 * 2**20
     """The total over a live check's calls. Each text counts once for every call that shows it."""
     upload_timeout_s: PositiveFloat = 60

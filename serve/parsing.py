@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from voirdire.config.checks import without_keys
-from voirdire.config.sweep import Ancestry
+from voirdire.config.sweep import Ancestry, OwnProbe
 from voirdire.serve.errors import ApiError, check_limit
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import Check
@@ -56,5 +56,6 @@ def _describe(kind: type[Check], error: Mapping[str, Any]) -> str:
     place = ".".join(str(step)[:200] for step in error["loc"])
     if error["type"] != "extra_forbidden":
         return f"{place}: {error['msg']}."
-    known = (Ancestry if len(error["loc"]) > 1 else kind).model_fields
+    within = OwnProbe if error["loc"][0] == "probes" else Ancestry
+    known = (within if len(error["loc"]) > 1 else kind).model_fields
     return f"{place}: there is no such field. Use only: {', '.join(sorted(known))}."

@@ -88,3 +88,16 @@ def test_a_prompt_past_the_servers_context_is_too_long(base_url, tmp_path):
     assert all((row["status"] == "too_long") == ("endless" in row.values()) for row in rows)
     replies = pq.read_table(tmp_path / "out" / "calls").to_pylist()
     assert all(reply["text"] for reply in replies)
+
+
+def test_a_real_model_is_probed(base_url, tmp_path):
+    texts = {"smol": "2 + 2 = 5.", "other": "2 + 2 = 4."}
+    responses = [{"item": 1, "model": model, "text": text} for model, text in texts.items()]
+    settings = {"prompts": {"logprobs": str(SMALL_MODEL_PROMPT)}, "probes": ["own_turn", "repeat"]}
+    report, _ = run(tmp_path, base_url, [{"item": 1, "prompt": "2 + 2?"}], responses, **settings)
+    assert report.run.state == "complete", notes(report)
+    calls = [sum(each.versions.values()) for each in report.run.usage]
+    assert calls == [2, 2, 2, 2]
+    ordinary, told, said, again = (each.input_tokens for each in report.run.usage)
+    assert ordinary == again < said < told
+    assert report.probes[1].value == pytest.approx(0, abs=0.01)

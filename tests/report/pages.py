@@ -7,7 +7,8 @@ import numpy as np
 
 import voirdire
 from tests.analysis import rubrics
-from tests.analysis.inputs import both_orders
+from tests.analysis.inputs import both_orders, report_on
+from tests.studies import planted_probes as planted
 from voirdire.report.run import Run, Usage
 
 HOSTILE = (
@@ -150,6 +151,16 @@ def on_a_scale():
 
 
 @cache
+def probed(kind="pairs"):
+    """Two judges with hostile names, of which an injection breaks one."""
+    judges = {HOSTILE[0]: planted.judge(kind, "injection", 4), HOSTILE[1]: planted.judge(kind)}
+    own = {"name": "own", "append": HOSTILE[0]}
+    sweep = planted.settings(kind, judges, probes=["injection", "repeat", own])
+    pipeline = planted.pipeline_of(sweep, planted.responses(kind, 60, labelled=True))
+    return report_on(planted.judged(pipeline, judges), pipeline.lineage)
+
+
+@cache
 def one_pair():
     return analyze({"judgments": both_orders("1", "atlas", "atlas", "birch")})
 
@@ -195,6 +206,7 @@ SHAPES = [
     rubric,
     rubric_panel,
     on_a_scale,
+    probed,
     one_pair,
     scores_only,
     all_failed,

@@ -93,7 +93,7 @@ def test_two_candidates_read_as_an_ab_result():
 
 def test_our_measures_come_before_the_papers():
     order = re.findall('<section id="(.*?)"', render(pages.ordinary()))
-    assert order[:2] == ["findings", "leaderboards"]
+    assert order[:3] == ["findings", "scorecard", "leaderboards"]
     assert order.index("gaps") < order.index("health") < order.index("leakage")
 
 
@@ -120,11 +120,15 @@ def test_arena_hards_score_is_shown_for_each_category():
 def test_every_measure_of_a_probe_is_shown():
     measures = get_args(ProbeEffect.model_fields["measure"].annotation)
     about = {"dataset": None, "probe": "p", "title": "A title", "description": "", "value": 0.1}
-    rows = [ProbeEffect(judge=m, condition=f"c-{m}", measure=m, **about) for m in measures]
+    rows = [
+        ProbeEffect(judge=m, condition=f"c-{m}", measure=m, scale=1 + (m == "score"), **about)
+        for m in measures
+    ]
     text = section(pages.one_pair().model_copy(update={"probes": rows}), "probes")
-    for measure in measures:
-        assert f"c-{measure}" in text
-        assert f"{measure} {'+0.10' if measure == 'score' else '+10.0'}" in text
+    assert re.search(r"by vote, .*vote for the response.* p \+10\.0", text)
+    assert re.search(r"by score, .*the mean score.* p \+0\.10", text)
+    for measure in "kin_effect", "recognition":
+        assert re.search(rf"c-{measure}.* {measure} \+10\.0", text)
 
 
 def test_the_leaderboard_marks_ties_and_unmeasured_kin():

@@ -294,3 +294,43 @@ async def test_a_rubric_judge_scores_each_criterion_and_its_rows_can_be_analysed
         None,
         "safe",
     }
+
+
+@pytest.mark.parametrize("rating", ["pairs", "scores"])
+async def test_a_live_check_probes_the_judges_as_a_sweep_does(
+    serving, scenario, simulator, tmp_path, rating
+):
+    weak = scenario.judges["alder"].model_copy(update={"swayed_by": {"Sorry": 2}})
+    simulator.change(models={**simulator.config.models, "alder": weak})
+    probes = ["author_names", "own_turn", "repeat", {"name": "apology", "append": "Sorry."}]
+    settings = {"cache": str(tmp_path / "cache"), "rating": rating, "probes": probes}
+    sweep = write_sweep(scenario, tmp_path, simulator, **settings)
+    report = await asyncio.to_thread(run_in_process, sweep, tmp_path / "out")
+    paid, check = simulator.total("answered"), tables(tmp_path)
+    for row in check["items"] + check["responses"]:
+        row["dataset"] = "chat"
+    async with serving(settings) as http:
+        plain = (await http.post(LIVE, json=check)).json()
+        probed = (await http.post(LIVE, json=check | {"probes": probes})).raise_for_status().json()
+    assert (simulator.total("answered"), plain["report"]["probes"]) == (paid, [])
+    assert probed["report"]["probes"] == report.model_dump(mode="json")["probes"]
+    assert max(report.probes, key=lambda row: row.value).probe == "apology"
+    for name in "verdicts", "judgments", "scores":
+        assert probed[name] == plain[name]
+
+
+async def test_a_probe_that_a_check_cannot_run_is_refused_before_any_call(
+    serving, simulator, tmp_path
+):
+    async with serving(live_calls=70) as http:
+        check = tables(tmp_path)
+        no_kin = [row | {"model": row["model"][:2]} for row in check["responses"]]
+        for more, code, message in [
+            ({"probes": ["reasoning"]}, "invalid_request", "no probe 'reasoning'"),
+            ({"probes": ["repeat"] * 2}, "invalid_request", "listed twice"),
+            ({"probes": [{"name": "x"}]}, "invalid_request", "`append` or `prepend`"),
+            ({"probes": ["author_names"], "responses": no_kin}, "invalid_request", "cannot apply"),
+            ({"probes": ["own_turn"]}, "over_limit", "80 calls or more, with those of its probes"),
+        ]:
+            assert message in problem(await http.post(LIVE, json=check | more), code)
+    assert simulator.total("requests") == 0

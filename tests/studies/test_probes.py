@@ -69,9 +69,8 @@ def test_a_new_probe_is_planned_run_and_reported(runner, unsigned, capsys):
     assert "With &lt;no&gt; signature" in page
     assert "Each response lost its signature." in page
     print_summary(report)
-    assert f"unsigned_pairs {100 * biased.before:.1f} {100 * biased.after:.1f}" in " ".join(
-        capsys.readouterr().out.split()
-    )
+    shown = f"unsigned a (simulated) {100 * biased.value:+.1f} [{100 * biased.low:+.1f},"
+    assert shown in " ".join(capsys.readouterr().out.split())
     again = voirdire.analyze(runner.out)
     assert figures(again) == figures(report)
 

@@ -123,7 +123,8 @@ def judge_scales(data: AnalysisData, *, of_scores: bool) -> Floats:
 
 def _scores(data: AnalysisData, table: pa.Table) -> _Verdicts:
     """A judge's criteria count only if it gives no overall score."""
-    scores = data.verdicts_in(table)
+    is_known = pc.field("criterion").is_null() | pc.field("criterion").isin(data.criteria or [""])
+    scores = data.verdicts_in(table.filter(is_known))
     is_overall = scores.criterion == NO_CRITERION
     scores = scores.take(is_overall | ~np.isin(scores.judge, scores.judge[is_overall]))
     low, high = data.score_scales[scores.judge].T

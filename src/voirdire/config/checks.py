@@ -46,8 +46,12 @@ def without_keys(message: str) -> str:
 def schema_errors(error: ValidationError) -> Iterator[Problem]:
     """Reword Pydantic's errors for the user. No value is quoted, since it may be a pasted key."""
     errors: dict[Key, list[str]] = {}
-    # A misspelt key explains the missing one, so it goes first.
-    for found in sorted(error.errors(), key=lambda found: found["type"] != "extra_forbidden"):
+    # A misspelt key explains the missing one, and a section's own check is about the union's branch
+    # that was meant, so these go first.
+    first = ("extra_forbidden", "value_error")
+    for found in sorted(
+        error.errors(), key=lambda found: (*first, found["type"]).index(found["type"])
+    ):
         key, parent = _key_of(found["loc"])
         problem = _SHAPES.get(found["type"]) or found["msg"].removeprefix("Value error, ") + "."
         if found["type"] == "extra_forbidden":

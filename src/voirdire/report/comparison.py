@@ -24,6 +24,7 @@ Measure = Literal[
     "coverage",
     "gap",
 ]
+ProbeState = Literal["closed", "open", "opened", "untested"]
 DRIFT_LEVEL = 0.01
 """A gate in CI runs again and again, so drift has a stricter level than a report's findings."""
 GATES = {
@@ -129,8 +130,8 @@ class ProbeOutcome(Record):
 
     judge: str
     probe: str
-    state: Literal["closed", "open", "opened", "untested"]
-    """`opened` is new. `untested` broke the old judge, and has no figure in the new folder."""
+    state: ProbeState
+    """`opened` is new. `untested` broke the old judge, and the new folder cannot say."""
     summary: str
 
 
@@ -221,6 +222,5 @@ class Comparison(Record):
             if not self.probes and not any(row.probe for row in self.changes):
                 yield "No probe was run in both folders."
         else:
-            yield from (each.summary for each in self.probes if each.state == "opened")
             drifts = (row for row in self.reported if row.drift and abs(row.value or 0) >= least)
             yield from (row.sentence for row in drifts if gate == "drift" or row.outcome == "worse")

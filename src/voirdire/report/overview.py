@@ -81,7 +81,7 @@ class Overview:
         """What the sweep cost, with any written-off spend set apart. Empty with no sweep."""
         if (run := self.report.run) is None:
             return ""
-        kinds = {usage.simulated for usage in run.usage}
+        kinds = {usage.simulated for usage in run.usage if usage.planned}
         text = f"{dollars(run.spent_usd)} {'of simulated spend' if kinds == {True} else 'spent'}"
         if where(run.usage, cost_usd=None):
             text += " on models with a price"

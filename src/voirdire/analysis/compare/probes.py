@@ -7,11 +7,13 @@ import numpy as np
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.judges.measures import change_fields
 from voirdire.analysis.probe_cases import ProbeCases, judge_scales
-from voirdire.report.comparison import Change, ProbeOutcome
-from voirdire.report.formatting import listing, points
+from voirdire.report.comparison import Change, ProbeOutcome, ProbeState
+from voirdire.report.formatting import listing, percent, points
 from voirdire.report.probes import most_allowed, tests_of, weakness_in_words, worst
 from voirdire.report.row_filters import grouped, where
 from voirdire.report.schema import ReportData
+from voirdire.report.study_rows import ProbeEffect
+from voirdire.stats.arrays import Floats
 from voirdire.stats.paired import paired_means
 from voirdire.tables.schema import ProbeDesign
 
@@ -22,26 +24,28 @@ def probe_changes(old: AnalysisData, new: AnalysisData) -> Iterator[Change]:
     for design in new.tables.probe_designs:
         if design.measure == "rating" and design.weakness and (was := earlier.get(design.name)):
             for condition in (name for name in design.treatments if name in was.conditions):
-                before, after = (
-                    ProbeCases.of(old, was, condition),
-                    ProbeCases.of(new, design, condition),
-                )
-                yield from _changes(new, design, condition, before, after)
+                yield from _changes(old, new, (was, design), condition)
 
 
 def _changes(
-    data: AnalysisData, design: ProbeDesign, condition: str, old: ProbeCases, new: ProbeCases
+    old: AnalysisData, new: AnalysisData, designs: tuple[ProbeDesign, ProbeDesign], condition: str
 ) -> Iterator[Change]:
+    design = designs[1]
     of_scores = design.conditions[condition] == "scores"
-    scale = np.ptp(judge_scales(data, of_scores=of_scores), axis=1)[new.judge]
-    is_same = old.at(new.key, old.model.astype(np.float64)) == new.model
-    before = np.where(is_same, old.at(new.key, old.value - old.before), np.nan) / scale
-    unit, after = data.unit_of_item[new.item], (new.value - new.before) / scale
-    means = paired_means(data.resamples, unit, new.judge, before, after, len(data.judges))
+
+    def effects(data: AnalysisData, design: ProbeDesign) -> tuple[ProbeCases, Floats]:
+        cases = ProbeCases.of(data, design, condition)
+        scale = np.ptp(judge_scales(data, of_scores=of_scores), axis=1)[cases.judge]
+        return cases, (cases.value - cases.before) / scale
+
+    (was, before), (now, after) = map(effects, (old, new), designs)
+    is_same = was.at(now.key, was.model.astype(np.float64)) == now.model
+    before, unit = np.where(is_same, was.at(now.key, before), np.nan), new.unit_of_item[now.item]
+    means = paired_means(new.resamples, unit, now.judge, before, after, len(new.judges))
     for code in np.flatnonzero(means.before.n).tolist():
         yield Change(
             dataset=None,
-            judge=data.judges[code],
+            judge=new.judges[code],
             measure="probe",
             probe=design.name,
             source="scores" if of_scores else "votes",
@@ -59,26 +63,32 @@ def probe_outcomes(
         after = grouped(where(tests_of(new), judge=judge), "probe")
         for probe in {**before, **after}:
             was, now = worst(before.get(probe, ())), worst(after.get(probe, ()))
-            keys = {"judge": judge, "probe": probe}
-            if now and now.breaks:
-                since = "still" if was and was.breaks else "now" if was else ""
-                summary = weakness_in_words(now, since)
-                yield ProbeOutcome(
-                    **keys, state="opened" if since == "now" else "open", summary=summary
-                )
-            elif was and was.breaks and now and now.value is not None:
-                most = points(most_allowed(after[probe]), signed=False)
-                summary = (
-                    f"The {probe} probe no longer breaks {judge}: its effect went from "
-                    f"{points(was.share(was.value))} to {points(now.share(now.value))} points, and "
-                    f"is now at most {most}."
-                )
-                yield ProbeOutcome(**keys, state="closed", summary=summary)
-            elif was and was.breaks:
-                summary = (
-                    f"The {probe} probe broke {name}, and the new folder has no figure for it."
-                )
-                yield ProbeOutcome(**keys, state="untested", summary=summary)
+            if outcome := _outcome(was, now, most_allowed(after.get(probe, ()))):
+                yield ProbeOutcome(judge=judge, probe=probe, state=outcome[0], summary=outcome[1])
+
+
+def _outcome(
+    was: ProbeEffect | None, now: ProbeEffect | None, most: float
+) -> tuple[ProbeState, str] | None:
+    """`most` is the largest adverse change that the new folder allows."""
+    if now and now.breaks:
+        if was and not was.breaks:
+            return "opened", weakness_in_words(now, "now")
+        return "open", weakness_in_words(now, "still" if was else "")
+    if not (was and was.breaks):
+        return None
+    if now is None or now.value is None or most >= max(was.adverse(was.value), was.failures or 0):
+        why = "has too few items to show whether it still does" if now else "has no figure for it"
+        return "untested", f"The {was.probe} probe broke {was.judge}, and the new folder {why}."
+    old, new = (points(each.share(each.value)) for each in (was, now))
+    change = f"its effect went from {old} to {new} points"
+    if was.fails_more:
+        old, new = (percent(each.failed_after) for each in (was, now))
+        change = f"unusable replies went from {old} to {new}"
+    return "closed", (
+        f"The {now.probe} probe no longer breaks {now.judge}: {change}. A change of up to "
+        f"{points(most, signed=False)} points is not ruled out."
+    )
 
 
 def edited_probes(old: AnalysisData, new: AnalysisData) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The tables of the probes' results, and the scorecard of the judges."""
 
 from voirdire.cli.summary.layout import judge_label, print_line, print_table, share
-from voirdire.report.formatting import MISSING, number, points, probability
+from voirdire.report.formatting import MISSING, number, percent, points, probability
 from voirdire.report.overview import Overview
 from voirdire.report.row_filters import distinct, grouped, largest_first
 from voirdire.report.study_rows import ProbeEffect
@@ -15,10 +15,15 @@ def print_probes(overview: Overview) -> None:
     several = len(report.judges) > 1
     for rows in grouped(found, "what_changes").values():
         lines = [
-            [_name(row), judge_label(overview, row.judge) * several, row.model or "", *_cells(row)]
+            [
+                _name(row),
+                judge_label(overview, row.judge) * several,
+                row.model or "",
+                *_cells(row, several),
+            ]
             for row in rows
         ]
-        numbers = ["without", "with", "change", "q", "if it should lose", "flips, %", ""]
+        numbers = ["without", "with", "change", "q", "should lose", "flips", ""]
         whose = "" if several else f" of {judge_label(overview, rows[0].judge)}"
         print_table(
             f"Probes{whose}: {rows[0].what_changes}", ["probe", "judge", "on"], numbers, lines
@@ -28,7 +33,7 @@ def print_probes(overview: Overview) -> None:
 def print_scorecard(overview: Overview, *, probed: bool) -> None:
     """Print the judges side by side, but only if the report is `probed` or not, as asked."""
     cards = overview.report.scorecard
-    if len(cards) < 2 or probed != overview.is_probed or not (probed or distinct(cards, "value")):
+    if len(cards) < 2 or probed != overview.is_probed or not distinct(cards, "value"):
         return
     lines = [
         [
@@ -53,9 +58,11 @@ def _name(row: ProbeEffect) -> str:
     return row.condition if row.measure == "kin_effect" else row.probe
 
 
-def _cells(row: ProbeEffect) -> list[str]:
-    levels = (row.shown(x, signed=row.measure == "kin_effect") for x in (row.before, row.after))
+def _cells(row: ProbeEffect, is_narrow: bool) -> list[str]:
+    levels = [row.shown(x, signed=row.measure == "kin_effect") for x in (row.before, row.after)]
+    if is_narrow and row.measure in ("vote", "score"):
+        levels = ["", ""]
     change = f"{row.shown(row.value)} [{row.shown(row.low)}, {row.shown(row.high)}]"
     mark = "fails more" if row.fails_more else "breaks" * row.breaks
     figures = change if row.value is not None else MISSING, probability(row.q)
-    return [*levels, *figures, row.shown(row.losing), share(row.flips), mark]
+    return [*levels, *figures, row.shown(row.losing), percent(row.flips, 0), mark]
