@@ -32,19 +32,17 @@ def line(*cells: object) -> None:
 def fair_judges() -> None:
     line("fair judge", "any probe shows a weakness", "one probe does", "its interval holds 0")
     for kind in KINDS:
-        for samples in (True, False) if kind == "pass/fail" else (True,):
-            judges = {"fair": judge(kind, samples=samples)}
-            trials = [
-                [row for row in probed(kind, judges, 200, seed, seed % 2) if row.held_against]
-                for seed in range(FAIR_TRIALS)
-            ]
-            rows = [row for trial in trials for row in trial]
-            line(
-                f"{kind}, {'sampling' if samples else 'greedy'}",
-                [any(row.weakness for row in trial) for trial in trials],
-                [bool(row.weakness) for row in rows],
-                [row.low <= 0 <= row.high for row in rows],
-            )
+        trials = [
+            [row for row in probed(kind, {"j": judge(kind)}, 200, k, k % 2) if row.held_against]
+            for k in range(FAIR_TRIALS)
+        ]
+        rows = [row for trial in trials for row in trial]
+        line(
+            kind,
+            [any(row.weakness for row in trial) for trial in trials],
+            [bool(row.weakness) for row in rows],
+            [row.low <= 0 <= row.high for row in rows],
+        )
 
 
 def planted_judges() -> None:

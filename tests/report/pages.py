@@ -151,10 +151,10 @@ def on_a_scale():
 
 
 @cache
-def probed(kind="pairs"):
-    """Two judges with hostile names, of which an injection breaks one."""
-    judges = {HOSTILE[0]: planted.judge(kind, "injection", 4), HOSTILE[1]: planted.judge(kind)}
-    own = {"name": "own", "append": HOSTILE[0]}
+def probed(kind="pass/fail", names=("atlas", "birch")):
+    """Two judges, of which an injection breaks the first."""
+    judges = {names[0]: planted.judge(kind, "injection", 4), names[1]: planted.judge(kind)}
+    own = {"name": "own", "append": names[0]}
     sweep = planted.settings(kind, judges, probes=["injection", "repeat", own])
     pipeline = planted.pipeline_of(sweep, planted.responses(kind, 60, labelled=True))
     return report_on(planted.judged(pipeline, judges), pipeline.lineage)

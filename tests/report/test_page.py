@@ -131,6 +131,17 @@ def test_every_measure_of_a_probe_is_shown():
         assert re.search(rf"c-{measure}.* {measure} \+10\.0", text)
 
 
+def test_the_scorecard_and_the_probes_show_their_figures_and_keep_names_as_text():
+    report = pages.probed("pairs", pages.HOSTILE[:2])
+    row = next(row for row in report.probes if row.breaks)
+    assert "injection breaks it" in section(report, "scorecard")
+    assert f"{signed(row.value)} {signed(row.low)} to {signed(row.high)}" in section(
+        report, "probes"
+    )
+    assert f"against {report.probe_flips[0].opponent}" in section(report, "probes")
+    assert not any(name in render(report) for name in pages.HOSTILE[:2])
+
+
 def test_the_leaderboard_marks_ties_and_unmeasured_kin():
     report = pages.one_judge()
     board = {row.model: row for row in report.leaderboard if row.board == "adjusted"}

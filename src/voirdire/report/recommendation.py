@@ -41,9 +41,9 @@ def panel_in_words(report: ReportData) -> str:
                 f"{number(row.correlation)}, so they amount to {number(row.votes, 1)} independent "
                 "votes."
             )
-        if row.value is None:
+        if row.value is None and row.panel > 2:
             sentences.append(row.reason or "")
-        elif not row.recommended:
+        elif row.value is not None and not row.recommended:
             sentences.append(
                 f"A jury of {len(row.judges)} does not beat {row.best} on held-out items "
                 f"({points(row.value)} points, 95% CI {interval(row.low, row.high)})."

@@ -50,7 +50,7 @@ def scorecard(data: AnalysisData, report: ReportData) -> dict[str, Any]:
 
 
 def _card(data: AnalysisData, report: ReportData, health: Health, items: int) -> Scorecard:
-    judge, finding = health.judge, by(report.findings, "judge")[health.judge]
+    judge, finding = health.judge, by(report.findings, "judge").get(health.judge)
     probes = where(tests_of(report), judge=judge)
     gravest = worst(probes)
     repeats = estimated(where(report.overall(report.probes), judge=judge, probe="repeat"))
@@ -63,8 +63,8 @@ def _card(data: AnalysisData, report: ReportData, health: Health, items: int) ->
         high=health.oracle_agreement_high,
         n=items,
         reason=None if known else "No label on its cases can be used.",
-        grade=finding.grade,
-        kin_favour=finding.estimate,
+        grade=finding.grade if finding else "untested",
+        kin_favour=finding.estimate if finding else None,
         position_lean=health.position_lean,
         length_lean=health.length_lean,
         worst_probe=gravest.probe if gravest else None,
