@@ -198,15 +198,21 @@ class Overview:
         if len(self.report.findings) == 1:
             own = [(text, []) for text in (self._hardening, *(text for text, _ in groups))]
         else:
-            own = [(self.recommendation * self.is_probed, []), (shared, []), *own]
+            choice = f"{self._hardening} {self.recommendation * self.is_probed}".strip()
+            own = [(choice, []), (shared, []), *own]
         return [(text, judges) for text, judges in own if text]
 
     @property
     def _hardening(self) -> str:
+        """What to do about the judges that a probe breaks, unless the recommendation says so."""
+        broken = distinct(where(tests_of(self.report), breaks=True), "judge")
+        if not broken or (self.recommendation and where(self.report.scorecard, best=True)):
+            return ""
         return (
-            "Do not use this judge where an author can exploit that, as in training. Change its "
-            "prompt or model, run the sweep in a new folder, and `voirdire compare` the two."
-        ) * any(row.breaks for row in tests_of(self.report))
+            f"Do not use {listing(broken, 3)} where an author can exploit that, as in training. "
+            "Change the prompt or the model, run the sweep in a new folder, and `voirdire compare` "
+            "the two."
+        )
 
     def caveats(self, findings: Iterable[Finding]) -> list[str]:
         """These findings' distinct caveats, each after the judges that it applies to."""
