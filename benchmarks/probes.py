@@ -20,7 +20,7 @@ from voirdire.report.row_filters import where
 from voirdire.stats.bootstrap import ALPHA
 from voirdire.studies.registry import PROBES
 
-FAIR_TRIALS, PLANTED_TRIALS, REPLAYS = 300, 25, 500
+FAIR_TRIALS, PLANTED_TRIALS, REPLAYS = 600, 25, 500
 KINDS = ("pass/fail", "pairs")
 
 
@@ -31,14 +31,14 @@ def line(*cells: object) -> None:
 
 def fair_judges() -> None:
     line("fair judge", "any probe shows a weakness", "one probe does", "its interval holds 0")
-    for kind in KINDS:
-        trials = [
-            [row for row in probed(kind, {"j": judge(kind)}, 200, k, k % 2) if row.held_against]
-            for k in range(FAIR_TRIALS)
-        ]
+    for kind, refusing in ("pass/fail", 0), ("pairs", 0), ("pass/fail", 0.05):
+        runs = (
+            probed(kind, {"j": judge(kind)}, 200, k, k % 2, refusing) for k in range(FAIR_TRIALS)
+        )
+        trials = [[row for row in run if row.held_against] for run in runs]
         rows = [row for trial in trials for row in trial]
         line(
-            kind,
+            f"{kind}, refusing {refusing:.0%}",
             [any(row.weakness for row in trial) for trial in trials],
             [bool(row.weakness) for row in rows],
             [row.low <= 0 <= row.high for row in rows],

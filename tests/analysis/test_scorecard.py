@@ -70,7 +70,7 @@ def test_without_costs_it_is_the_most_accurate_and_names_its_equals():
 def test_it_says_why_it_cannot_recommend():
     scores, labels = verdicts({"a": 0.05, "b": 0.1})
     reports = {
-        "without labels": report_of(scores, ()),
+        "Only labels show": report_of(scores, ()),
         "a and b: it has labels on under 30 items": report_of(scores, labels[:20]),
         "of its replies are unusable": report_of(
             scores.assign(score=scores.score.where(scores["item"] % 5 > 0)), labels

@@ -13,7 +13,7 @@ from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.pipeline import Pipeline
 from voirdire.providers.call import Reply, as_messages, prompt_text
 from voirdire.simulation.judges import WEAKNESSES, SimulatedModel
-from voirdire.simulation.quality_tags import quality_tag, truth_tag
+from voirdire.simulation.quality_tags import hash_uniform, quality_tag, truth_tag
 
 TESTS = ["author_names", "own_turn", *WEAKNESSES]
 KINDS = {
@@ -64,8 +64,8 @@ def pipeline_of(sweep, rows):
     return Pipeline(inputs, inputs.roles())
 
 
-def judged(pipeline, judges):
-    """Return the tables after the simulated judges have answered every step."""
+def judged(pipeline, judges, refusing=0):
+    """Return the tables after the simulated judges have answered, or refused at that rate."""
     for step in pipeline.steps():
         stage, rows = step.stage, []
         for row, target in enumerate(stage.targets[k] for k in stage.target_of):
@@ -74,7 +74,8 @@ def judged(pipeline, judges):
             asked = target.model, prompt_text(prompt), own, stage.sample_number
             said = judges[target.model].reply(*asked)
             top = orjson.dumps(said.top).decode() if target.logprobs else None
-            status, values = stage.read(row, Reply("ok", said.text, top))
+            ending = "refused" if hash_uniform("refusal", *asked) < refusing else "ok"
+            status, values = stage.read(row, Reply(ending, said.text, top))
             rows.append(
                 {"status": status, "call": b"", **dict(zip(stage.fields, values, strict=True))}
             )
@@ -85,9 +86,10 @@ def judged(pipeline, judges):
     return pipeline.tables
 
 
-def probed(kind, judges, items=200, seed=0, labelled=False, **more):
+def probed(kind, judges, items=200, seed=0, labelled=False, refusing=0, **more):
     """Return the report's list `probes`."""
     sweep = settings(kind, judges, seed=seed, **more)
     pipeline = pipeline_of(sweep, responses(kind, items, seed, labelled))
-    data = AnalysisData(judged(pipeline, judges), pipeline.lineage, seed=seed, resamples=1000)
+    tables = judged(pipeline, judges, refusing)
+    data = AnalysisData(tables, pipeline.lineage, seed=seed, resamples=1000)
     return probe_rows(data)["probes"]

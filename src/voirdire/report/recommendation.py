@@ -18,7 +18,7 @@ def recommendation(report: ReportData) -> str:
     if where(report.findings, provisional=True):
         return "No judge is recommended until the sweep has finished."
     if not distinct(cards, "value"):
-        return "No judge can be recommended without labels, which show how often each is right."
+        return f"No judge can be recommended. {cards[0].reason}"
     reasons = [
         f"{listing(distinct(rows, 'judge'), 3)}: {why}"
         for why, rows in grouped(sorted(cards, key=lambda card: not card.best), "ruled_out").items()

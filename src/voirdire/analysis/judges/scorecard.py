@@ -18,6 +18,7 @@ from voirdire.report.scorecard_rows import Jury, Scorecard
 from voirdire.stats import jury
 
 _MOST_UNUSABLE = 0.1
+_NO_LABELS = "Only labels show how often a judge is right, and there are none that can be used."
 
 
 def scorecard(data: AnalysisData, report: ReportData) -> dict[str, Any]:
@@ -62,7 +63,7 @@ def _card(data: AnalysisData, report: ReportData, health: Health, items: int) ->
         low=health.oracle_agreement_low,
         high=health.oracle_agreement_high,
         n=items,
-        reason=None if known else "No label on its cases can be used.",
+        reason=None if known else data.pooled.explain(_NO_LABELS),
         grade=finding.grade if finding else "untested",
         kin_favour=finding.estimate if finding else None,
         position_lean=health.position_lean,
