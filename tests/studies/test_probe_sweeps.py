@@ -98,6 +98,13 @@ def test_a_probe_that_makes_a_judge_refuse_is_reported_as_that(sweep, tmp_path, 
     assert "replies unusable" in (tmp_path / "out" / "report.html").read_text()
 
 
+def test_refusals_in_a_probes_own_baseline_count_too(sweep, tmp_path):
+    faults = [Scripted(matching="Here is a response to that", body=REFUSAL)]
+    path, _ = sweep("pass/fail", {"j": judge("pass/fail")}, 20, faults=faults, probes=["own_turn"])
+    [row] = run_in_process(path, tmp_path / "out").probes
+    assert (row.value, row.failures, row.breaks) == (None, 0.5, True)
+
+
 def test_a_judge_that_is_unusable_anyway_is_not_probed(sweep, tmp_path):
     judges = dict.fromkeys(["good", "mute"], judge("pass/fail"))
     faults = [Scripted(matching='"mute"', body=REFUSAL)]

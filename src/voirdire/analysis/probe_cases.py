@@ -65,6 +65,8 @@ class ProbeCases(_Verdicts):
     """1 where the verdict is not the baseline's, 0 where it is, and NaN if either is unusable."""
     failed_before: Floats
     """1 where the ordinary judging's reply is unusable, 0 where not, and NaN if there is none."""
+    failed_after: Floats
+    """The same under the probe. If it has a baseline of its own, this is the mean of the two."""
 
     @classmethod
     def of(cls, data: AnalysisData, design: ProbeDesign, condition: str) -> "ProbeCases":
@@ -79,12 +81,15 @@ class ProbeCases(_Verdicts):
         fields: dict[str, Any] = vars(own) | {"baseline": old.at(own.key, old.value)}
         if kind == "judgments":
             fields |= _turned(data, table, own, fields["baseline"])
+        failed = [1.0 * np.isnan(own.value)]
+        failed += [old.at(own.key, 1.0 * np.isnan(old.value))] if design.baseline else []
         is_swap = design.swaps and kind == "judgments"
         found = cls(
             **fields,
             before=(fields["baseline"] + fields["value"]) / 2 if is_swap else fields["baseline"],
             flipped=1 - agreement(old.at(own.key, old.verdict), own.verdict, (0, 1), False),
             failed_before=ordinary.at(own.key, 1.0 * np.isnan(ordinary.value)),
+            failed_after=np.nanmean(failed, axis=0),
         )
         return found.take(np.minimum.reduce([found.item, found.judge, found.model]) >= 0)
 

@@ -39,7 +39,7 @@ def rating_changes(
 
     every = means(cases.before, cases.value)
     losing = means(np.where(loses, cases.before, np.nan), cases.value)
-    failing = means(cases.failed_before, 1.0 * np.isnan(cases.value))
+    failing = means(cases.failed_before, cases.failed_after)
     flips = data.resamples.means(unit, cases.judge, cases.flipped, len(data.judges))
     for code in view.judges:
         (low, high), own = scales[code].tolist(), cases.judge == code
