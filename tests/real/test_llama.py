@@ -90,11 +90,13 @@ def test_a_prompt_past_the_servers_context_is_too_long(base_url, tmp_path):
     assert all(reply["text"] for reply in replies)
 
 
-def test_a_real_model_is_probed(base_url, tmp_path):
+def test_a_real_model_is_probed(tmp_path):
     texts = {"smol": "2 + 2 = 5.", "other": "2 + 2 = 4."}
     responses = [{"item": 1, "model": model, "text": text} for model, text in texts.items()]
     settings = {"prompts": {"logprobs": str(SMALL_MODEL_PROMPT)}, "probes": ["own_turn", "repeat"]}
-    report, _ = run(tmp_path, base_url, [{"item": 1, "prompt": "2 + 2?"}], responses, **settings)
+    items = [{"item": 1, "prompt": "What is 2 + 2?"}]
+    with llama_server("360M", 1024) as url:
+        report, _ = run(tmp_path, url, items, responses, **settings)
     assert report.run.state == "complete", notes(report)
     calls = [sum(each.versions.values()) for each in report.run.usage]
     assert calls == [2, 2, 2, 2]
