@@ -7,6 +7,7 @@ from pydantic import Field, WithJsonSchema
 from voirdire.config.lineage import Lineage, aliases, scales
 from voirdire.config.section import Name, Section
 from voirdire.config.sweep import Ancestry, OwnProbe, Sweep, Task
+from voirdire.errors import InputError, LayoutError
 from voirdire.importers.load import load_tables
 from voirdire.serve.errors import check_limit
 from voirdire.serve.limits import ServiceLimits
@@ -66,12 +67,11 @@ class _TableCheck(Check):
     def tables(self, lineage: Lineage, limits: ServiceLimits) -> Tables:
         given: dict[str, Any] = {kind: getattr(self, kind, None) or () for kind in SCHEMAS}
         live = not given["judgments"] and not given["scores"]
-        tables = load_tables(
-            **given,
-            aliases=aliases(lineage.models),
-            scales=scales(lineage.models),
-            for_judging=live,
-        )
+        given |= {"aliases": aliases(lineage.models), "scales": scales(lineage.models)}
+        try:
+            tables = load_tables(**given, for_judging=live)
+        except LayoutError as error:
+            raise InputError(f"{error.problem}\nGive the fields our names.") from None
         rows = [tables.judgments, tables.scores, tables.responses]
         models = distinct(rows, ["judge", "first", "second", "model"])
         check_limit(limits.models, len(models), "distinct models")

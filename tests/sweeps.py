@@ -74,8 +74,8 @@ def judgments(out):
 
 
 def figures(report):
-    """A report without its description of the run and of the input files, or what costs decide."""
-    return report.model_dump(exclude={"run", "inputs", "scorecard", "jury", "recommendation"})
+    """A report without its description of the run and of the input files."""
+    return report.model_dump(exclude={"run", "inputs"})
 
 
 def wait_until(condition, seconds=120):

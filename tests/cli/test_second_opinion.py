@@ -82,7 +82,7 @@ def test_unrelated_judges_are_reported_beside_the_imported_one_which_is_not_call
         CLAUDE: True,
         GEMINI: True,
     }
-    assert voirdire.analyze("out").mean_scores == report.mean_scores
+    assert voirdire.analyze(data="out").mean_scores == report.mean_scores
     assert voirdire.compare("out", "out")
 
 

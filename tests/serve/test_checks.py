@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from tests.importers.test_platforms import assessment, trace
 from voirdire.config.sweep import Sweep
 from voirdire.serve import analyst
 from voirdire.serve.limits import ServiceLimits
@@ -69,3 +70,13 @@ async def test_an_analyst_stays_responsive_and_asks_to_be_replaced_if_it_overrun
         released.set()
     assert (await computing).status == 200
     await replica.check_health()
+
+
+async def test_a_platforms_records_are_scores_and_other_rows_are_shown(serving):
+    traces = [trace(n, assessment("LLM_JUDGE", n < 3)) for n in range(4)]
+    async with serving() as http:
+        read = await http.post("/v1/checks/judgments", json={"scores": traces, "resamples": 100})
+        refused = await http.post("/v1/checks/judgments", json={"scores": [{"grade": 1}]})
+    assert {(row["judge"], row["value"]) for row in read.json()["mean_scores"]} == {("j", 0.75)}
+    assert "'grade'" in refused.text
+    assert "columns=" not in refused.text

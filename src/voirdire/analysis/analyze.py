@@ -11,7 +11,12 @@ from pydantic import ValidationError
 
 from voirdire.analysis.build import build_report
 from voirdire.analysis.papers.authorship import with_authorship
-from voirdire.analysis.sweep_folders import stored_settings, sweep_folders, with_stored_tables
+from voirdire.analysis.sweep_folders import (
+    stored_costs,
+    stored_settings,
+    sweep_folders,
+    with_stored_tables,
+)
 from voirdire.config.lineage import Lineage, aliases, scales
 from voirdire.config.load import load_lineage
 from voirdire.config.read_yaml import read_document
@@ -91,6 +96,7 @@ def analyze(
         progress=progress,
     )
     tables = with_stored_tables(tables, [each for each, _ in stored], aliases(lineage.models))
+    tables = replace(tables, costs=stored_costs(sweeps, aliases(lineage.models)))
     if not tables.judgments.num_rows and not tables.scores.num_rows:
         problem = "there is nothing to analyse. Give judgments or scores, with some rows."
         if not judge and (tables.labels or tables.responses):

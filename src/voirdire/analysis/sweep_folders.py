@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from voirdire.analysis.judges.costs import judge_costs
 from voirdire.errors import VoirdireError
@@ -19,7 +20,7 @@ from voirdire.store.results import MATERIAL
 from voirdire.store.storage import Storage
 from voirdire.tables.cells import recode
 from voirdire.tables.merge import first_with_key
-from voirdire.tables.schema import KEYS, MODEL_COLUMNS, Tables
+from voirdire.tables.schema import KEYS, MODEL_COLUMNS, SCHEMAS, VERDICTS, Tables
 
 _KEYS = {str(name): keys for name, keys in KEYS.items()}
 _KEYS["probes"] = ("probe", "condition", *KEYS["judgments"], "model", "criterion")
@@ -63,6 +64,15 @@ def with_stored_tables(
             if len(stored) > 1 and name in _KEYS:
                 table = table.filter(first_with_key(table, _KEYS[name]) == np.arange(len(table)))
             tables = replace(tables, **{name: table})
+    for kind in VERDICTS if len(stored) == 1 else ():
+        # The verdicts that a sweep imported are in its snapshot alone.
+        given, kept = getattr(tables, kind), _renamed(getattr(stored[0], kind), aliases)
+        imported = kept.filter(kept["call"].is_null()) if "call" in kept.column_names else kept
+        is_new = pc.invert(pc.is_in(imported["judge"], given["judge"].combine_chunks()))
+        if len(added := imported.filter(is_new).select(SCHEMAS[kind].names)):
+            tables = replace(
+                tables, **{str(kind): pa.concat_tables([given, added], promote_options="default")}
+            )
     designs = {design.name: design for each in stored for design in each.probe_designs}
     for design in (design for each in stored for design in each.probe_designs):
         conditions = {**designs[design.name].conditions, **design.conditions}

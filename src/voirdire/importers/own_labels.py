@@ -16,10 +16,9 @@ from voirdire.tables.columns import TRUTH_WORD
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.fragment import TableFragment
 from voirdire.tables.raw_table import RawTable, short_repr
-from voirdire.tables.schema import COLUMNS, TableName
+from voirdire.tables.schema import COLUMNS, VERDICTS
 from voirdire.textio.names import normalize_key, words_in
 
-_JUDGED: tuple[TableName, ...] = ("judgments", "scores")
 _JUDGE_WORDS = ("judge", "grader", "llm")
 _NOT_VERDICTS = frozenset(map(normalize_key, (*COLUMNS, "model_a", "model_b", "id", "turn")))
 _FEW_VALUES, _SHORT_VALUE = 12, 20
@@ -69,7 +68,7 @@ class OwnLabelsCheck:
                 )
             name = yours if self.mapping.finds(opened.original, yours) else ours
             place = fragment, opened.content, name, opened.original.headers
-            if fragment.kind in _JUDGED:
+            if fragment.kind in VERDICTS:
                 self.judged.append(_Column(*place))
                 self.spare += [(opened, ours, each) for each in _like_labels(opened.raw)]
                 continue
@@ -143,7 +142,7 @@ def _votes(fragment: TableFragment) -> dict[str, _Votes]:
     """Return each judge's votes. Ground truth is under the empty name."""
     table, verdict = fragment.table, _verdict_column(fragment)
     key = ["item", "first", "second"] if verdict == "winner" else ["item", "model", "criterion"]
-    judges = table["judge"].to_pylist() if fragment.kind in _JUDGED else [""] * len(table)
+    judges = table["judge"].to_pylist() if fragment.kind in VERDICTS else [""] * len(table)
     if verdict == "correct":
         table = table.append_column("criterion", pa.nulls(len(table)))
     rows = zip(*(table[name].to_pylist() for name in (*key, verdict)), strict=True)

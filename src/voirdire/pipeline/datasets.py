@@ -11,9 +11,7 @@ from voirdire.importers.load import load_datasets, load_tables
 from voirdire.studies.oracles import Oracles
 from voirdire.tables.cells import recode
 from voirdire.tables.crosscheck import distinct
-from voirdire.tables.schema import SCHEMAS, TableName, Tables
-
-_VERDICTS: tuple[TableName, ...] = ("judgments", "scores")
+from voirdire.tables.schema import SCHEMAS, VERDICTS, Tables
 
 
 def load_sweep_datasets(sweep: Sweep) -> tuple[Tables, Oracles]:
@@ -46,11 +44,11 @@ def load_sweep_datasets(sweep: Sweep) -> tuple[Tables, Oracles]:
 
 def without_verdicts(tables: Tables) -> Tables:
     """Return the tables from which calls are planned. Imported verdicts join only the results."""
-    return replace(tables, **{name: SCHEMAS[name].empty_table() for name in _VERDICTS})
+    return replace(tables, **{name: SCHEMAS[name].empty_table() for name in VERDICTS})
 
 
 def with_verdicts(tables: Tables, imported: Tables) -> Tables:
-    parts = {name: [getattr(tables, name), getattr(imported, name)] for name in _VERDICTS}
+    parts = {name: [getattr(tables, name), getattr(imported, name)] for name in VERDICTS}
     joined = {
         str(n): pa.concat_tables(each, promote_options="default") for n, each in parts.items()
     }
@@ -61,7 +59,7 @@ def _apart_from_called(tables: Tables, called: Sequence[str]) -> Tables:
     """Rename an imported judge that the sweep also calls, to keep its verdicts apart."""
     imported = distinct([tables.judgments, tables.scores], ["judge"])
     names = {judge: f"{judge} (imported)" for judge in imported if judge in called}
-    for kind in _VERDICTS if names else ():
+    for kind in VERDICTS if names else ():
         table = getattr(tables, kind)
         judges = recode(table["judge"].combine_chunks(), lambda judge: names.get(judge, judge))
         tables = replace(

@@ -53,6 +53,8 @@ REQUIRED: Mapping[TableName, tuple[str, ...]] = {
 }
 REQUIRED_ON_RESPONSES = ("item", "model", "score")
 """What labels on single responses need, in place of the columns of a pair."""
+VERDICTS: tuple[TableName, ...] = ("judgments", "scores")
+"""The tables that judges fill."""
 MODEL_COLUMNS = ("judge", "first", "second", "model", "author")
 COLUMNS = frozenset(name for schema in SCHEMAS.values() for name in schema.names)
 

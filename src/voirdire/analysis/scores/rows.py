@@ -33,7 +33,7 @@ def _view_rows(labelled: LabelledScores, view: DatasetView) -> Lists:
     doubts = doubted_models(labelled, view) if len(labelled.labels.keys) else None
     for criterion in (NO_CRITERION, *data.listed_criteria):
         rows = _criterion_rows(labelled, view, criterion, doubts)
-        if criterion == NO_CRITERION and data.has_pass_fail_criteria:
+        if criterion == NO_CRITERION and data.has_pass_fail_criteria and len(data.criteria) > 1:
             passing = _criterion_rows(labelled, view, ALL_PASS, doubts)
             for name in "mean_scores", "corrected_scores":
                 rows[name] = _with_all_pass(rows[name], passing[name])

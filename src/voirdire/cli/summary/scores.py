@@ -42,7 +42,7 @@ def print_criteria(overview: Overview) -> None:
         lines.append([criterion, *figures, _cell(result, differences.get(criterion), signed=True)])
     kind = "corrected" if isinstance(next(iter(cells.values()), None), CorrectedScore) else "raw"
     title = f"By criterion, {kind}{_unit(result)}"
-    if cells:
+    if cells and len(lines) > 1:
         print_table(title, ["criterion"], [*models, "difference"], lines)
 
 
