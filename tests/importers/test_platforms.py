@@ -328,3 +328,14 @@ def test_argillas_discarded_responses_are_left_out_of_a_frame_that_was_saved(tmp
     record = {"id": 1, **answers, "q.responses.status": ["submitted", "discarded"]}
     pd.DataFrame([record]).to_csv(path := tmp_path / "records.csv")
     assert cells(load_tables(labels=path, model="m").labels, "item score") == {("1", 1)}
+
+
+def test_a_case_with_no_request_and_no_id_is_named_after_its_row():
+    rows = [row | {"example_id": None} for row in phoenix("correct", "pass", 1)]
+    assert load_tables(data=rows).scores["item"].to_pylist() == ["row 1"]
+
+
+def test_no_mapping_is_proposed_for_labels_that_name_no_item():
+    task = {"data": {"text": "A"}, "annotations": [{"result": [{"value": {"rating": 4}}]}]}
+    with pytest.raises(InputError, match="Map yours"):
+        load_tables(data=[task])

@@ -159,10 +159,9 @@ class ColumnMapping:
         if kind == "labels":
             self._check_people(raw, ours, any(unnamed) and not any(names["criterion"]))
             # Two people's equal labels are two labels.
-            names["annotator"] = [str(list(match.names.values())) for match in matches]
-            if raw.has("annotator"):
-                given = zip(table.values("annotator"), names["annotator"], strict=True)
-                names["annotator"] = list(map(str, given))
+            given = zip(table.values("annotator"), matches, strict=True)
+            people = ((name, *match.names.values()) for name, match in given)
+            names["annotator"] = ["/".join(map(str, each)) for each in people]
         elif not any(names[column]):
             names[column] = list(unnamed)
         for name, values in names.items():

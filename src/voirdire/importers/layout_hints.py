@@ -119,13 +119,16 @@ def _guess(raw: RawTable, kind: TableName | None) -> dict[str, str]:
     if not raw.has("item") and "item" not in guess:
         guess |= {"prompt": "prompt"} if raw.has("prompt") else {}
         guess["item"] = guess.get("prompt", ROW_NUMBER)
+    if kind == "labels" and guess.get("item") == ROW_NUMBER:
+        return {}  # A label's row says nothing of the verdict that it belongs to.
     needed = {"items": ["prompt"], "responses": ["text"]}.get(kind or "", [])
     if not needed:
         needed = ["winner" if on_pairs else "score"]
         models = {
             str(c) for side in ("first", "second") for c in sample(raw, guess.get(side, side))
         }
-        guess |= _verdict_columns(raw, fields, needed[0], models, kind == "labels")
+        if kind != "labels" or not raw.has(needed[0]):
+            guess |= _verdict_columns(raw, fields, needed[0], models, kind == "labels")
     if not all(raw.has(name) or name in guess for name in needed):
         return {}
     names = ["first", "second"] if on_pairs else [] if kind == "items" else ["model"]

@@ -33,7 +33,7 @@ def read(file: ImportContext) -> Export:
         given = list_in(file, row, "assessments", at(info, "assessments"))
         trace = name_in(at(info, "trace_id")) or export.own_id(row)
         export.spans.append(span := _root(row, trace, info, spans, cells))
-        expected = {each.get("assessment_name"): at(each, "expectation", "value") for each in given}
+        expected = {name_in(a.get("assessment_name")): at(a, "expectation", "value") for a in given}
         span.reference = expected.get("expected_response") or expected.get("expected_facts")
         export.assessments += _assessments(file, row, trace, given)
     return export

@@ -71,7 +71,8 @@ class Traces:
             found.prompt = request_text(request)
             found.text = response_text(_mapped(found.export, own.row, "text") or own.output)
             found.reference, found.example = response_text(own.reference), own.example or ""
-            found.unit = item_name(found.question or "") or own.example or own.id or found.unit
+            last = f"row {own.row + 1}" if trace == found.export.own_id(own.row) else found.unit
+            found.unit = item_name(found.question or "") or own.example or own.id or last
         places = (export, first.row), (found.export, found.row)
         named = (name_in(_mapped(*place, "model")) for place in places)
         found.model = next(filter(None, named), found.model)
