@@ -187,3 +187,10 @@ def test_a_damaged_log_is_refused(write):
     for damaged in data[:-100], data[:middle] + b"\0" * 8 + data[middle + 8 :]:
         with pytest.raises(InputError, match="Inspect log is damaged"):
             load_tables(data=write(damaged, "log.eval"))
+
+
+def test_a_reply_keeps_its_tool_calls(folder):
+    log = short_log("C", "1")
+    call = {"id": "1", "function": "forecast", "arguments": {"city": "Oslo"}}
+    log["samples"][0]["output"]["choices"][0]["message"] = {"content": "", "tool_calls": [call]}
+    assert load_tables(data=folder(log)).responses["text"].to_pylist() == [json.dumps([call])]

@@ -98,7 +98,7 @@ class _Log(Run):
         answer, question = "; ".join(as_list(sample.target)), prompt.strip()
         self.items.append(Item(row, sample.item(), str(sample.id), question, prompt, answer))
         author = sample.author(self.spec.model)
-        text = self.file.text_to_hold(sample.text(sample.reply))
+        text = self.file.text_to_hold(sample.with_calls(sample.reply, sample.tool_calls))
         self.responses.append(_Response(author, text, self._correct(scores)))
         if author != self.spec.model:
             self.remarks[f"responses that {author} wrote in place of {self.spec.model}"] += 1
