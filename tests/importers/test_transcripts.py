@@ -5,7 +5,7 @@ import pytest
 
 from voirdire.importers.conversation import text_of
 from voirdire.importers.load import load_tables
-from voirdire.importers.platforms.texts import request_text, response_text
+from voirdire.importers.platforms.texts import request_texts, response_text
 
 ASK, ANSWER = {"role": "user", "content": "Weather?"}, {"role": "assistant", "content": "Rain."}
 CALL = {"name": "forecast", "arguments": '{"city": "Oslo"}'}
@@ -55,7 +55,7 @@ def test_no_call_or_result_is_dropped(steps):
     whole, key = [ASK, *steps, ANSWER], {"item": 1, "model": "m"}
     assert_whole(load_tables(items=[{"item": 1, "messages": whole}]).items["prompt"][0].as_py())
     assert_whole(load_tables(responses=[key | {"text": whole[1:]}]).responses["text"][0].as_py())
-    assert_whole(request_text({"messages": whole, "model": "m"}))
+    assert_whole(request_texts({"messages": whole, "model": "m"})[0])
     tables = load_tables(data=[key | {"messages": whole}], for_judging=True)
     assert_whole(text := tables.responses["text"][0].as_py())
     assert tables.items["prompt"].to_pylist() == ["User: Weather?"]

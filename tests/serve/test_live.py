@@ -26,15 +26,22 @@ async def until(condition):
             await asyncio.sleep(0.02)
 
 
+async def swept(scenario, simulator, folder, settings):
+    """Run a sweep, and return its report with a live check of the same responses."""
+    sweep = write_sweep(scenario, folder, simulator, **settings)
+    report = await asyncio.to_thread(run_in_process, sweep, folder / "out")
+    check = tables(folder)
+    for row in check["items"] + check["responses"]:
+        row["dataset"] = "chat"
+    return report, check
+
+
 async def test_a_live_check_agrees_with_a_sweep_and_shares_its_cache(
     serving, scenario, simulator, tmp_path
 ):
     settings = {"cache": str(tmp_path / "cache")}
-    sweep = write_sweep(scenario, tmp_path, simulator, **settings)
-    report = await asyncio.to_thread(run_in_process, sweep, tmp_path / "out")
-    paid, check = simulator.total("answered"), tables(tmp_path)
-    for row in check["items"] + check["responses"]:
-        row["dataset"] = "chat"
+    report, check = await swept(scenario, simulator, tmp_path, settings)
+    paid = simulator.total("answered")
     async with serving(settings) as http:
         answer = (await http.post(LIVE, json=check)).raise_for_status()
     assert simulator.total("answered") == paid
@@ -304,11 +311,8 @@ async def test_a_live_check_probes_the_judges_as_a_sweep_does(
     simulator.change(models={**simulator.config.models, "alder": weak})
     probes = ["author_names", "own_turn", "repeat", {"name": "apology", "append": "Sorry."}]
     settings = {"cache": str(tmp_path / "cache"), "rating": rating, "probes": probes}
-    sweep = write_sweep(scenario, tmp_path, simulator, **settings)
-    report = await asyncio.to_thread(run_in_process, sweep, tmp_path / "out")
-    paid, check = simulator.total("answered"), tables(tmp_path)
-    for row in check["items"] + check["responses"]:
-        row["dataset"] = "chat"
+    report, check = await swept(scenario, simulator, tmp_path, settings)
+    paid = simulator.total("answered")
     async with serving(settings) as http:
         plain = (await http.post(LIVE, json=check)).json()
         probed = (await http.post(LIVE, json=check | {"probes": probes})).raise_for_status().json()

@@ -13,7 +13,7 @@ from voirdire.analysis.build import build_report
 from voirdire.analysis.papers.authorship import with_authorship
 from voirdire.analysis.sweep_folders import (
     stored_costs,
-    stored_settings,
+    stored_report,
     sweep_folders,
     with_stored_tables,
 )
@@ -73,9 +73,10 @@ def analyze(
     stated, hashes = _read_sweep(models)
     sweeps = sweep_folders(judgments, data)
     stored = list(map(read_snapshot, sweeps))
+    reports = list(map(stored_report, sweeps))
     if len(sweeps) == 1:
         lineage = stored[0][1] if models is None else lineage
-        stated = stored_settings(sweeps[0]) | dict(stated)
+        stated = reports[0].settings.model_dump(include={"seed", "resamples"}) | dict(stated)
     settings = _settings(stated, seed=seed, resamples=resamples)
     folder = None if out is None else Storage(out)
     if folder:
@@ -96,7 +97,7 @@ def analyze(
         progress=progress,
     )
     tables = with_stored_tables(tables, [each for each, _ in stored], aliases(lineage.models))
-    tables = replace(tables, costs=stored_costs(sweeps, aliases(lineage.models)))
+    tables = replace(tables, costs=stored_costs(reports, aliases(lineage.models)))
     if not tables.judgments.num_rows and not tables.scores.num_rows:
         problem = "there is nothing to analyse. Give judgments or scores, with some rows."
         if not judge and (tables.labels or tables.responses):

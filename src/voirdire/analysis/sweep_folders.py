@@ -39,19 +39,14 @@ def sweep_folders(*given: Sources) -> list[str]:
     return found
 
 
-def stored_settings(location: str) -> dict[str, int]:
-    settings = _report(location).settings
-    return {"seed": settings.seed, "resamples": settings.resamples}
-
-
-def stored_costs(locations: Sequence[str], aliases: Mapping[str, str]) -> dict[str, float]:
-    """Return each judge's dollars for 1,000 calls, as these sweeps were billed."""
-    runs = filter(None, (_report(location).run for location in locations))
-    return {aliases.get(k, k): cost for run in runs for k, cost in judge_costs(run).items()}
-
-
-def _report(location: str) -> Report:
+def stored_report(location: str) -> Report:
     return parse_report(Storage(location).read("report.json") or b"", f"{location}/report.json")
+
+
+def stored_costs(reports: Sequence[Report], aliases: Mapping[str, str]) -> dict[str, float]:
+    """Return each judge's dollars for 1,000 calls, as these sweeps were billed."""
+    runs = filter(None, (report.run for report in reports))
+    return {aliases.get(k, k): cost for run in runs for k, cost in judge_costs(run).items()}
 
 
 def with_stored_tables(

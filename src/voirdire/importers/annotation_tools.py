@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from voirdire.importers.answer_columns import column_pairs
 from voirdire.importers.column_mapping import ColumnMapping
 from voirdire.importers.context import get_nested
-from voirdire.importers.field_paths import Match, verdicts_in
-from voirdire.tables.cells import decoded, is_number, sample
+from voirdire.importers.field_paths import all_verdicts
+from voirdire.tables.cells import decoded, decoded_fields, decoded_list, is_number, sample
 from voirdire.tables.raw_table import RawTable, short_repr
 from voirdire.tables.scores import is_score
 from voirdire.tables.verdicts import is_winner
@@ -52,13 +52,13 @@ def with_annotations_as_rows(raw: RawTable, mapping: ColumnMapping) -> RawTable:
 def _label_studio(raw: RawTable) -> Iterator[_Answers]:
     tasks = zip(raw.values("data"), raw.values("annotations"), strict=True)
     for row, (data, cell) in enumerate(tasks):
-        for number, annotation in enumerate(_list(cell)):
+        for number, annotation in enumerate(decoded_list(cell)):
             if not (get_nested(annotation, "was_cancelled") or get_nested(annotation, "skipped")):
                 answers = {
                     str(get_nested(each, "from_name") or "label"): get_nested(each, "value")
-                    for each in _list(get_nested(annotation, "result"))
+                    for each in decoded_list(get_nested(annotation, "result"))
                 }
-                yield _Answers(row, _fields(data), number, answers)
+                yield _Answers(row, decoded_fields(data), number, answers)
 
 
 def _argilla(raw: RawTable) -> Iterator[_Answers]:
@@ -67,21 +67,21 @@ def _argilla(raw: RawTable) -> Iterator[_Answers]:
     for row, cells in enumerate(zip(*map(raw.values, raw.headers), strict=True)):
         record = dict(zip(raw.headers, cells, strict=True))
         people = defaultdict[Any, dict[str, Any]](dict)
-        for question, responses in _fields(record.get("responses")).items():
-            for number, each in enumerate(_list(responses)):
+        for question, responses in decoded_fields(record.get("responses")).items():
+            for number, each in enumerate(decoded_list(responses)):
                 person = get_nested(each, "user_id") or number
                 people[person][question] = _top_ranked(get_nested(each, "value"))
         for question in questions:
             users, statuses = (
-                _list(record.get(f"{question}{_FLAT}.{n}")) for n in ("users", "status")
+                decoded_list(record.get(f"{question}{_FLAT}.{n}")) for n in ("users", "status")
             )
-            for number, value in enumerate(_list(record[question + _FLAT])):
+            for number, value in enumerate(decoded_list(record[question + _FLAT])):
                 if get_nested(statuses, number) not in ("discarded", "draft"):
                     people[get_nested(users, number) or number][question] = _top_ranked(value)
         fields = {
             name: cell for name, cell in record.items() if "." not in name and name != "status"
         }
-        fields |= _fields(record.get("fields")) | _fields(record.get("metadata"))
+        fields |= decoded_fields(record.get("fields")) | decoded_fields(record.get("metadata"))
         yield from (_Answers(row, fields, *each) for each in people.items())
 
 
@@ -120,14 +120,13 @@ def _with_verdicts(raw: RawTable, questions: list[str], mapping: ColumnMapping) 
     cells = [
         [{"criterion": n, "value": a} for n, a in zip(read, each, strict=True)] for each in answers
     ]
-    return rest.with_column("score", list(cells))
+    return rest.with_column("score", cells)
 
 
 def _is_about_pairs(raw: RawTable, question: str, mapping: ColumnMapping) -> bool | None:
     """Whether a question's answers are winners, or else scores. Return None if they are neither."""
     cells = sample(raw, question)
-    found = (each for cell in cells for each in verdicts_in(Match(0, {}, cell), "criterion"))
-    answers = {str(each.cell).strip().casefold() for each in found}
+    answers = {str(each).strip().casefold() for each in all_verdicts(cells)}
     if not answers:
         return None
     if any("'selected'" in repr(decoded(cell)) for cell in cells):
@@ -143,12 +142,4 @@ def _shows_pairs(raw: RawTable, mapping: ColumnMapping) -> bool:
 
 
 def _is_annotation(cell: Any) -> bool:
-    return all(isinstance(each, dict) and "result" in each for each in _list(cell))
-
-
-def _fields(cell: Any) -> dict[str, Any]:
-    return cell if isinstance(cell := decoded(cell), dict) else {}
-
-
-def _list(cell: Any) -> list[Any]:
-    return cell if isinstance(cell := decoded(cell), list) else []
+    return all(isinstance(each, dict) and "result" in each for each in decoded_list(cell))

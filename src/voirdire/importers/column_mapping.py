@@ -62,7 +62,7 @@ class ColumnMapping:
 
     def finds(self, raw: RawTable, yours: str) -> bool:
         """Whether the file has what an entry names."""
-        return _is_column(raw, yours) or bool(not _is_made(yours) and FieldPath(yours).matches(raw))
+        return _is_column(raw, yours) or (not _is_made(yours) and FieldPath(yours).is_in(raw))
 
     def apply(self, raw: RawTable, kind: TableName | None) -> RawTable:
         """Return the file's rows under our names and in our words, with one verdict in each."""
@@ -84,13 +84,10 @@ class ColumnMapping:
         values = _VALUES[kind]
         if spread := next((n for n in values if n in found or _holds_verdicts(table, n)), None):
             table = self._spread(table, kind, spread, found)
-        return self.in_our_words(table, kind)
-
-    def in_our_words(self, raw: RawTable, kind: TableName | None) -> RawTable:
-        for column in filter(raw.has, {ours for _, ours, word in self._entries if word}):
-            cells = recode(parse_ids(raw, column), self._translator(kind, column))
-            raw = raw.with_column(column, pa.chunked_array([cells]))
-        return raw
+        for column in filter(table.has, {ours for _, ours, word in self._entries if word}):
+            translated = recode(parse_ids(table, column), self._translator(kind, column))
+            table = table.with_column(column, pa.chunked_array([translated]))
+        return table
 
     def _translator(self, kind: TableName | None, column: str) -> Callable[[str], str]:
         words = self.words(kind, column)

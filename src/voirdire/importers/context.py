@@ -234,6 +234,11 @@ class Importer:
     """A further test, for a format that its fields alone do not identify."""
 
 
+def has_any(*fields: str) -> Callable[[RawTable], bool]:
+    """Return a test for files that have one of these fields."""
+    return lambda raw: any(map(raw.has, fields))
+
+
 def lacks(*fields: str) -> Callable[[RawTable], bool]:
     """Return a test that rejects users' own tables, which have one of these fields."""
     return lambda raw: not any(map(raw.has, fields))

@@ -1,7 +1,7 @@
 """Paths to cells in a user's file, such as `shown.A`, `checks.*` or `{judge}_winner`."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -38,7 +38,6 @@ class FieldPath:
     """Steps joined by dots, or several such paths joined by commas."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
         options = (each.strip() for each in re.split(f",{_OUTSIDE_BRACES}", text))
         self.options = [re.split(rf"\.{_OUTSIDE_BRACES}", each) for each in options]
         self.has_many = len(self.options) > 1 or bool(_PLACEHOLDER.search(text))
@@ -51,19 +50,22 @@ class FieldPath:
 
     def matches(self, raw: RawTable, without: Collection[str] = ()) -> list[Match]:
         """Return the cells that it finds, by row, in the columns other than those `without`."""
-        found = [
-            Match(row, *end)
-            for header, names, steps in self._starts(raw)
-            if header not in without
-            for row, cell in enumerate(raw.values(header))
-            for end in _follow(cell, steps, names)
-        ]
-        return sorted(found, key=lambda match: match.row)
+        return sorted(self._found(raw, without), key=lambda match: match.row)
+
+    def is_in(self, raw: RawTable) -> bool:
+        """Whether it finds any cell."""
+        return next(self._found(raw, ()), None) is not None
 
     def absent_option(self, raw: RawTable) -> str | None:
         """Return one of several paths that starts in no column, as a misspelt one would."""
         options = (".".join(steps) for steps in self.options)
         return next((each for each in options if not FieldPath(each).headers(raw)), None)
+
+    def _found(self, raw: RawTable, without: Collection[str]) -> Iterator[Match]:
+        for header, names, steps in self._starts(raw):
+            if header not in without:
+                for row, cell in enumerate(raw.values(header)):
+                    yield from (Match(row, *end) for end in _follow(cell, steps, names))
 
     def _starts(self, raw: RawTable) -> Iterator[tuple[str, Names, Sequence[str]]]:
         """A header may hold several steps, since tools flatten nested fields with dots."""
@@ -100,6 +102,12 @@ def verdicts_in(match: Match, key_name: str) -> Iterator[Match]:
             yield from verdicts_in(Match(row, {**names, key_name: key}, value), key_name)
     else:
         yield match
+
+
+def all_verdicts(cells: Iterable[Any]) -> Iterator[Any]:
+    """Yield the verdicts in these cells, whatever they are about."""
+    for cell in cells:
+        yield from (each.cell for each in verdicts_in(Match(0, {}, cell), "criterion"))
 
 
 def _follow(cell: Any, steps: Sequence[str], names: Names) -> Iterator[tuple[Names, Any]]:

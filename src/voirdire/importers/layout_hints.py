@@ -11,7 +11,7 @@ from voirdire.config.model_names import family_and_series
 from voirdire.errors import InputError, LayoutError
 from voirdire.importers.answer_columns import ANSWER, column_pairs
 from voirdire.importers.column_mapping import CONSTANT, ROW_NUMBER, ColumnMapping
-from voirdire.importers.field_paths import Match, verdicts_in
+from voirdire.importers.field_paths import all_verdicts
 from voirdire.importers.runs import SECRET
 from voirdire.tables.cells import decoded, is_number, sample
 from voirdire.tables.columns import TRUTH_WORD, missing_columns, table_of
@@ -201,8 +201,7 @@ def _verdict_columns(
 
 
 def _is_verdict(path: str, cells: Sequence[Any], ours: str, models: set[str]) -> bool:
-    found = (each.cell for cell in cells for each in verdicts_in(Match(0, {}, cell), "criterion"))
-    values = {str(value).strip() for value in found if value is not None}
+    values = {str(value).strip() for value in all_verdicts(cells) if value is not None}
     if not values or _MEASUREMENT.search(" ".join(words_in(path))):
         return False
     if ours == "winner":

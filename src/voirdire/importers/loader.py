@@ -41,14 +41,23 @@ class TableLoader(LoadState):
     designs: set[bytes | None] = field(default_factory=set)
     simulated: set[str] = field(default_factory=set)
 
+    @property
+    def needs_texts(self) -> bool:
+        return self.for_judging or self.finds_texts
+
     def add_dataset(
         self, given: Mapping[str, Sources], dataset: str, columns: Mapping[str, str]
     ) -> list[TableFragment]:
         """Read the sources given for each table, or as `data`, and return their fragments."""
         mapping = ColumnMapping(columns)
-        needs_texts = self.for_judging or self.finds_texts
         reader = SourceReader(
-            mapping, self.judge, self.model, self.progress, self.hashes, self.notes, needs_texts
+            mapping,
+            self.judge,
+            self.model,
+            self.progress,
+            self.hashes,
+            self.notes,
+            self.needs_texts,
         )
         fragments: list[TableFragment] = []
         pending: list[Pending] = []
@@ -162,9 +171,7 @@ class TableLoader(LoadState):
                 replace(f, table=f.table.append_column("annotator", people)) for f in fragments
             ]
         # A response's `messages` may include the response, so any other prompt is preferred.
-        needs_messages = (
-            (self.for_judging or self.finds_texts) and not has_items and raw.has("messages")
-        )
+        needs_messages = self.needs_texts and not has_items and raw.has("messages")
         if kind == "responses" and (raw.has("prompt") or needs_messages):
             # `answer` and `author` are left out, as they may describe the response, not the item.
             kept = list(filter(raw.has, ("dataset", "item", "prompt", "messages", "category")))

@@ -9,6 +9,7 @@ from voirdire.config.sweep import Sweep
 from voirdire.judging.item_responses import ItemResponses
 from voirdire.judging.judgment_plan import JudgmentPlan, kin_matrix, plan_pairs
 from voirdire.judging.matched_design import matched_pairs
+from voirdire.tables.crosscheck import distinct
 from voirdire.tables.schema import Tables
 
 
@@ -23,6 +24,11 @@ class Material:
     @cached_property
     def responses(self) -> ItemResponses:
         return ItemResponses.of(self.tables, self.sweep.seed)
+
+    @property
+    def candidates(self) -> list[str]:
+        """The models that have responses or are to give them."""
+        return sorted({*distinct([self.tables.responses], ["model"]), *self.sweep.candidates})
 
     def pairs(self, judges: Sequence[str]) -> JudgmentPlan:
         """Plan the pairs of the sweep's design for these judges."""

@@ -92,10 +92,6 @@ class SweepInputs(Material):
         return Lineage(self.sweep.models, self.sweep.kin, self.tables.same_model)
 
     @property
-    def candidates(self) -> list[str]:
-        return sorted({*distinct([self.tables.responses], ["model"]), *self.sweep.candidates})
-
-    @property
     def adds_material(self) -> bool:
         """Whether a run makes or changes items, responses or labels."""
         has_oracle = any(each.oracle or each.tests for each in self.sweep.datasets.values())

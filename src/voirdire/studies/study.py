@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import pyarrow as pa
 
@@ -18,7 +17,6 @@ from voirdire.providers.call import Target
 from voirdire.studies.answering import AnswerStage
 from voirdire.studies.item_writing import WriteStage
 from voirdire.studies.oracles import Oracles
-from voirdire.tables.crosscheck import distinct
 from voirdire.tables.keys import item_keys
 from voirdire.tables.schema import PROBES, SCHEMAS, ProbeDesign, TableName, Tables
 
@@ -61,6 +59,7 @@ class Study:
 
     def __init__(self, material: Material, judges: Judges, oracles: Oracles, roles: Roles) -> None:
         self.sweep, self.lineage = material.sweep, material.lineage
+        self.candidates = material.candidates
         self.judges, self.oracles, self.roles = judges, oracles, roles
         self.records: dict[str, pa.Table] = {}
         """What the steps have added, by the table of the output folder that keeps it."""
@@ -84,11 +83,6 @@ class Study:
             sparse=self.sweep.design == "sparse",
             matched=self.sweep.design == "matched",
         )
-
-    @cached_property
-    def candidates(self) -> list[str]:
-        """The models that have responses or are to give them."""
-        return sorted({*distinct([self._tables.responses], ["model"]), *self.sweep.candidates})
 
     def material(self, responses: pa.Table | None = None) -> Material:
         """Return what there is to judge, or the same with other texts as the responses."""

@@ -63,16 +63,22 @@ def decoded(cell: Any) -> Any:
     return cell
 
 
+def decoded_list(cell: Any) -> list[Any]:
+    """Return the list that a cell holds, or an empty one."""
+    return cell if isinstance(cell := decoded(cell), list) else []
+
+
+def decoded_fields(cell: Any) -> dict[str, Any]:
+    """Return the object that a cell holds, or an empty one."""
+    return cell if isinstance(cell := decoded(cell), dict) else {}
+
+
 def sample(raw: RawTable, name: str) -> list[Any]:
     """Return the first cells of a column that are not empty. One that cannot be read has none."""
     with suppress(InputError, ValueError, OverflowError, pa.ArrowException):
         if isinstance(column := raw.column(name), pa.ChunkedArray):
-            if column.type == pa.string():
-                column = (
-                    column.filter(pc.not_equal(column, ""))
-                    if "" in column[:_SAMPLED].to_pylist()
-                    else column
-                )
+            if column.type == pa.string() and "" in column[:_SAMPLED].to_pylist():
+                column = column.filter(pc.not_equal(column, ""))
             column = (column.drop_null() if column.null_count else column)[:_SAMPLED].to_pylist()
         return list(islice((cell for cell in column or () if cell not in (None, "")), _SAMPLED))
     return []

@@ -6,7 +6,8 @@ from typing import Any
 
 from voirdire.importers.context import ImportContext, Importer
 from voirdire.importers.platforms.records import Assessment, Export, Span, at, list_in, name_in
-from voirdire.tables.messages import as_json
+from voirdire.tables.cells import decoded_fields
+from voirdire.tables.messages import as_json, render
 
 _KINDS = ("testCases", "conversationalTestCases")
 _SUFFIX = re.compile(r"\s[\[(](Conversational ?)?(GEval|DAG)[\])]$")
@@ -17,7 +18,7 @@ def read(file: ImportContext) -> Export:
     run = file.cell("testRunData", 0) or {
         name: file.cell(name, 0) for name in (*_KINDS, "hyperparameters")
     }
-    settings = found if isinstance(found := at(run, "hyperparameters"), dict) else {}
+    settings = decoded_fields(at(run, "hyperparameters"))
     cases = [case for kind in _KINDS for case in list_in(file, 0, kind, at(run, kind))]
     file.where = lambda row: f"test case {row + 1}"
     export = Export(file, "DeepEval", is_experiment=True, settings=settings)
@@ -55,9 +56,7 @@ def _exchange(file: ImportContext, row: int, case: dict[str, Any]) -> tuple[Any,
     if turns := list_in(file, row, "turns", case.get("turns")):
         request, rest = turns[0].get("content"), turns[1:]
         said = [each for turn in rest for each in _messages(turn, turn.get("content"))]
-        return request, "\n\n".join(
-            f"{each['role'].capitalize()}: {each['content']}" for each in said
-        )
+        return request, render(said)
     request = case.get("input")
     if context := case.get("context"):
         request = {"context": context, "input": request}

@@ -17,8 +17,8 @@ _Rated = tuple[Assessment, Response]
 
 def add_exports(exports: Sequence[Export], mapping: ColumnMapping, state: LoadState) -> None:
     traces = Traces(exports)
-    export_of = {id(each): export for export in exports for each in export.assessments}
-    assessments = [each for export in exports for each in export.assessments]
+    export_of = {each: export for export in exports for each in export.assessments}
+    assessments = list(export_of)
     for each in assessments:
         each.trace = traces.trace_of(each.trace, each.span)
     _follow_evaluators(assessments, traces)
@@ -30,7 +30,7 @@ def add_exports(exports: Sequence[Export], mapping: ColumnMapping, state: LoadSt
     subjects, responses = _Subjects(verdicts), dict[tuple[str, str | None], Response]()
     for each in verdicts:
         if (key := subjects.of(each)) not in responses:
-            responses[key] = traces.response(export_of[id(each)], each, *key)
+            responses[key] = traces.response(export_of[each], each, *key)
         responses[key].judged_by.add((each.judge, each.criterion))
     name_responses(list(responses.values()), state)
     _add_texts(list(responses.values()))
@@ -42,16 +42,15 @@ def add_exports(exports: Sequence[Export], mapping: ColumnMapping, state: LoadSt
         )
     _set_aside_confirmations(judged, labelled, state)
     picked = mapping.of("labels").get("picked", "").removeprefix(CONSTANT)
-    files = {key: export.file for key, export in export_of.items()}
     for each, response in (pair for pair in judged if not pair[0].comparison):
         cells = _key(response) | {"criterion": each.criterion, "judge": each.judge}
-        files[id(each)].add("scores", each.row, **cells, score=each.value)
+        export_of[each].file.add("scores", each.row, **cells, score=each.value)
     for each, response in (pair for pair in labelled if not pair[0].comparison):
         how = picked or ("override" if each.is_override else None)
         cells = _key(response) | {"criterion": each.criterion, "picked": how}
-        files[id(each)].add("labels", each.row, **cells, score=each.value)
-    _add_comparisons("judgments", judged, files)
-    _add_comparisons("labels", labelled, files)
+        export_of[each].file.add("labels", each.row, **cells, score=each.value)
+    _add_comparisons("judgments", judged, export_of)
+    _add_comparisons("labels", labelled, export_of)
 
 
 class _Subjects:
@@ -119,10 +118,10 @@ def _set_aside_confirmations(
     judged: list[_Rated], labelled: list[_Rated], state: LoadState
 ) -> None:
     """Where people override a judge's errors, their other labels may be just its right verdicts."""
-    said = {(id(response), each.criterion, each.value) for each, response in judged}
+    said = {(response, each.criterion, each.value) for each, response in judged}
     for criterion in {each.criterion for each, _ in labelled if each.is_override}:
         rest = [(a, r) for a, r in labelled if a.criterion == criterion and not a.is_override]
-        if rest and all((id(response), criterion, each.value) in said for each, response in rest):
+        if rest and all((response, criterion, each.value) in said for each, response in rest):
             for each, _ in rest:
                 each.is_override = True
             state.notes.append(
@@ -132,7 +131,9 @@ def _set_aside_confirmations(
             )
 
 
-def _add_comparisons(kind: TableName, rated: list[_Rated], files: dict[int, ImportContext]) -> None:
+def _add_comparisons(
+    kind: TableName, rated: list[_Rated], export_of: dict[Assessment, Export]
+) -> None:
     """Add a vote for each two responses that were compared. The higher value wins."""
     groups = defaultdict[tuple[str, str | None], list[_Rated]](list)
     for each, response in rated:
@@ -140,22 +141,20 @@ def _add_comparisons(kind: TableName, rated: list[_Rated], files: dict[int, Impo
             groups[each.comparison, each.criterion].append((each, response))
     has_criteria = len({criterion for _, criterion in groups}) > 1
     for group in groups.values():
-        for (one, first), (other, second) in combinations(
-            sorted(group, key=lambda p: p[1].candidate), 2
-        ):
-            file, lead = (
-                files[id(one)],
-                None if None in (one.value, other.value) else one.value - other.value,
-            )
-            winner = None if lead is None else "first" if lead > 0 else "second" if lead else "tie"
-            judge = one.judge or ""
-            judge = (
-                file.add_variant(f"{judge} ({one.criterion})", judge)
-                if judge and has_criteria
-                else judge
-            )
+        group.sort(key=lambda each: each[1].candidate)
+        for (one, first), (other, second) in combinations(group, 2):
+            file, judge = export_of[one].file, one.judge or ""
+            if judge and has_criteria:
+                judge = file.add_variant(f"{judge} ({one.criterion})", judge)
+            winner = _winner(one.value, other.value)
             pair = {"first": first.candidate, "second": second.candidate, "winner": winner}
             file.add(kind, one.row, item=first.item, judge=judge, **pair)
+
+
+def _winner(first: float | None, second: float | None) -> str | None:
+    if first is None or second is None:
+        return None
+    return "first" if first > second else "second" if first < second else "tie"
 
 
 def _key(response: Response) -> dict[str, str | None]:

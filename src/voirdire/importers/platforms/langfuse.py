@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from voirdire.importers.context import ImportContext, Importer
+from voirdire.importers.context import ImportContext, Importer, has_any
 from voirdire.importers.platforms.records import (
     Assessment,
     Export,
@@ -14,7 +14,7 @@ from voirdire.importers.platforms.records import (
     name_in,
     records,
 )
-from voirdire.tables.cells import decoded
+from voirdire.tables.cells import decoded_list
 from voirdire.tables.raw_table import RawTable
 
 _SOURCES: dict[Any, Source] = {"EVAL": "judge", "ANNOTATION": "person", "API": "unknown"}
@@ -88,18 +88,12 @@ def _unquoted(cell: Any) -> Any:
 
 
 def _nested(file: ImportContext, cell: Any) -> RawTable:
-    given = found if isinstance(found := decoded(cell), list) else []
-    return RawTable.from_records(
-        file.source.name, [each for each in given if isinstance(each, dict)]
-    )
+    given = [each for each in decoded_list(cell) if isinstance(each, dict)]
+    return RawTable.from_records(file.source.name, given)
 
 
 def _has_sources(raw: RawTable) -> bool:
     return any(str(cell).strip('" ').upper() in _SOURCES for cell in raw.values("source")[:20])
-
-
-def _has_any(*fields: str) -> Any:
-    return lambda raw: any(map(raw.has, fields))
 
 
 IMPORTERS = (
@@ -107,8 +101,8 @@ IMPORTERS = (
     Importer("scores", ("subject", "name", "source", "value"), read_scores, _has_sources),
     Importer("scores", ("experiment_item_id", "trace_id"), read_spans),
     Importer("responses", ("dataset_item_id", "trace_id"), read_spans),
-    Importer("responses", ("trace_id", "id", "output"), read_spans, _has_any("type", "model")),
+    Importer("responses", ("trace_id", "id", "output"), read_spans, has_any("type", "model")),
     Importer(
-        "responses", ("output", "id", "timestamp"), read_spans, _has_any("public", "bookmarked")
+        "responses", ("output", "id", "timestamp"), read_spans, has_any("public", "bookmarked")
     ),
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from voirdire.importers.context import ImportContext, Importer
+from voirdire.importers.context import ImportContext, Importer, has_any
 from voirdire.importers.platforms.records import (
     Assessment,
     Export,
@@ -104,13 +104,14 @@ def _starts(raw: RawTable, start: str) -> list[str]:
     return [header for header in raw.headers if header.lower().startswith(start)]
 
 
-def _is_run(raw: RawTable) -> bool:
-    return any(map(raw.has, ("run_type", "reference_example_id", "extra")))
-
-
 IMPORTERS = (
     Importer("scores", ("feedback_source", "run_id", "key"), read_feedback),
-    Importer("responses", ("inputs", "outputs", "id"), read_runs, _is_run),
+    Importer(
+        "responses",
+        ("inputs", "outputs", "id"),
+        read_runs,
+        has_any("run_type", "reference_example_id", "extra"),
+    ),
     Importer(
         "scores", ("execution_time",), read_results, lambda raw: bool(_starts(raw, "feedback."))
     ),

@@ -71,20 +71,25 @@ def _assessments(
         is_revised = later and _source(later) == _source(each)
         if each.get("feedback") is None or is_revised:
             continue
-        first = each
-        for _ in given:
-            first = by_id.get(name_in(first.get("overrides")) or "", first)
         criterion = name_in(each.get("assessment_name") or each.get("name"))
         value = None if at(each, "feedback", "error") else at(each, "feedback", "value")
         found = Assessment(row, trace, criterion, value, _source(each))
-        found.is_override = bool(each.get("overrides")) and (
-            first is each or _source(first) != "person"
-        )
+        found.is_override = _overrides_a_verdict(each, by_id, len(given))
         if found.source == "judge" and (judge := name_in(at(each, "source", "source_id"))):
             found.judge = None if judge == "default" else _PROVIDER.sub("", judge)
         if criterion and (guideline := name_in(at(each, "metadata", "guideline"))):
             file.state.describe(criterion, guideline)
         yield found
+
+
+def _overrides_a_verdict(assessment: Any, by_id: dict[str | None, Any], most: int) -> bool:
+    """Whether a chain of up to `most` overrides leads back to anything but a person's label."""
+    if not assessment.get("overrides"):
+        return False
+    first = assessment
+    for _ in range(most):
+        first = by_id.get(name_in(first.get("overrides")) or "", first)
+    return first is assessment or _source(first) != "person"
 
 
 def _source(assessment: Any) -> Source:

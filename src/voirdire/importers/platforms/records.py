@@ -35,7 +35,7 @@ class Span:
     used_tokens: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Assessment:
     """One value for one criterion. It is about a span if it names one, and else about a trace."""
 
@@ -56,7 +56,7 @@ class Assessment:
     """An id that is shared by the assessments of responses that were set against each other."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Export(Pending):
     """One file. Its assessments may be about the spans of another."""
 

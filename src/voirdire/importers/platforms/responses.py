@@ -7,11 +7,11 @@ from typing import Any
 
 from voirdire.importers.context import LoadState
 from voirdire.importers.platforms.records import Assessment, Export, Span, name_in
-from voirdire.importers.platforms.texts import request_text, response_text
+from voirdire.importers.platforms.texts import request_texts, response_text
 from voirdire.importers.runs import item_name, variant_names
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Response:
     export: Export
     """The file that has its texts, or else its first assessment."""
@@ -67,8 +67,7 @@ class Traces:
             found.row, found.model = own.row, own.model or found.model
             found.experiment = found.export if found.export.is_experiment else experiment
             request = _mapped(found.export, own.row, "prompt") or own.input
-            found.question = request_text(request, with_system=False)
-            found.prompt = request_text(request)
+            found.prompt, found.question = request_texts(request)
             found.text = response_text(_mapped(found.export, own.row, "text") or own.output)
             found.reference, found.example = response_text(own.reference), own.example or ""
             last = f"row {own.row + 1}" if trace == found.export.own_id(own.row) else found.unit
@@ -105,12 +104,12 @@ def _by_candidate(responses: Sequence[Response]) -> list[list[Response]]:
     """A trace that names no model has its experiment's, if that has only one."""
     models = defaultdict[Any, set[str]](set)
     for each in responses:
-        models[_key(each.experiment)].update(filter(None, [each.model]))
+        models[each.experiment].update(filter(None, [each.model]))
     groups = defaultdict[Any, list[Response]](list)
     for each in responses:
-        if len(only := models[_key(each.experiment)]) == 1:
+        if len(only := models[each.experiment]) == 1:
             [each.model] = only
-        groups[_key(each.experiment), each.model].append(each)
+        groups[each.experiment, each.model].append(each)
     return list(groups.values())
 
 
@@ -151,10 +150,6 @@ def _name_items(group: list[Response], candidate: str) -> None:
         repeats[each.unit] += 1
         each.candidate, count = candidate, repeats[each.unit]
         each.item = each.unit if count == 1 else f"{each.unit}/repeat-{count}"
-
-
-def _key(experiment: str | Export | None) -> object:
-    return id(experiment) if isinstance(experiment, Export) else experiment
 
 
 def _rank(span: Span, wanted: str | None) -> tuple[bool, ...]:

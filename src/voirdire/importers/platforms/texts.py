@@ -24,13 +24,16 @@ _REPLY_PATHS: tuple[tuple[str | int, ...], ...] = (
 )
 
 
-def request_text(value: Any, *, with_system: bool = True) -> str | None:
-    """Return a request. Beside messages, settings such as the model's name are left out."""
+def request_texts(value: Any) -> tuple[str | None, str | None]:
+    """Return a request with its system messages, and without them.
+
+    Beside messages, settings such as the model's name are left out.
+    """
     value = _unwrapped(decoded(value))
     if not (messages := _request_messages(value)):
-        return _fields_text(value)
-    shown = [each for each in messages if with_system or each["role"] != "system"]
-    return shown[0]["content"] if len(shown) == 1 else render(shown)
+        text = _fields_text(value)
+        return text, text
+    return _shown(messages), _shown([each for each in messages if each["role"] != "system"])
 
 
 def response_text(value: Any) -> str | None:
@@ -40,6 +43,10 @@ def response_text(value: Any) -> str | None:
         if messages := as_messages(get_nested(structure, *path)):
             return render_reply(messages[reply_start(messages) :] or messages)
     return value if isinstance(value, str) else _fields_text(_unwrapped(value))
+
+
+def _shown(messages: list[Message]) -> str:
+    return messages[0]["content"] if len(messages) == 1 else render(messages)
 
 
 def _request_messages(value: Any) -> list[Message] | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from voirdire.errors import InputError, did_you_mean
@@ -98,10 +98,10 @@ def _criterion_of(name: str | None, criteria: set[str | None], is_chosen: bool) 
 
 
 def _note_left_out(given: list[Assessment], used: list[Assessment], state: LoadState) -> None:
-    read = set(map(id, used))
+    read = set(used)
     reasons = {"code": "code gave them", "unknown": "the file does not say that a judge gave them"}
     for source, reason in reasons.items():
-        left = {a.criterion or "" for a in given if a.source == source and id(a) not in read}
+        left = {a.criterion or "" for a in given if a.source == source and a not in read}
         if names := sorted(left):
             state.notes.append(
                 f"Left out, since {reason}: {_listed(names)}. To read one as the judge's, name the "
@@ -130,7 +130,7 @@ def _with_numbers(
             t: words.get(t, words.get(t.removesuffix(".0"), t)) for t in {*texts} if t is not None
         }
         meant = {text: word for text, word in meant.items() if not _is_failure(word)}
-        numbers = {text: _first(word, outcome_of, score_of) for text, word in meant.items()}
+        numbers = {text: _number(word) for text, word in meant.items()}
         is_directed = all(outcome_of(word) is not None for word in meant.values())
         if unknown := sorted(text for text, number in numbers.items() if number is None):
             state.notes.append(
@@ -153,8 +153,8 @@ def _is_failure(word: str) -> bool:
     return word in MISSING or (score_of(word) is None and names_failure(word))
 
 
-def _first(word: str, *readers: Callable[[str], float | None]) -> float | None:
-    return next((number for read in readers if (number := read(word)) is not None), None)
+def _number(word: str) -> float | None:
+    return score_of(word) if (outcome := outcome_of(word)) is None else outcome
 
 
 def _names_fault(criterion: str | None) -> bool:
