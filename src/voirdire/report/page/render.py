@@ -48,7 +48,7 @@ def render_fragment(report: ReportData) -> str:
 
 def render_document(template: str, **context: object) -> str:
     """Render a template that extends document.html. It has the macros of parts.html as `ui`."""
-    style, script = _asset("page.css"), _asset("page.js")
+    style, script = _assets(".css"), _assets(".js")
     # The policy is a second defence, in case escaping ever fails.
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
@@ -79,8 +79,11 @@ def _sections(context: dict[str, object]) -> Iterator[_Section]:
             yield _Section(anchor, settings["title"], body, absent, settings.get("folded", ""))
 
 
-def _asset(name: str) -> Markup:
-    return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
+def _assets(suffix: str) -> Markup:
+    """Return all the style sheets, or all the scripts, in the order of their names."""
+    found = (files(__package__) / "templates").iterdir()
+    chosen = sorted((each for each in found if each.name.endswith(suffix)), key=str)
+    return Markup("\n".join(each.read_text(encoding="utf-8") for each in chosen))
 
 
 def _digest(content: str) -> str:
