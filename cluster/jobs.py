@@ -8,7 +8,7 @@ import shlex
 import signal
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -66,7 +66,8 @@ class Jobs:
         with self._translate_errors(), environment({"RAY_API_SERVER_ADDRESS": address}):
             self._client = JobSubmissionClient(address)
 
-    def submit(self, inputs: SweepInputs, out: str) -> Job:
+    def submit(self, inputs: SweepInputs, out: str, verb: Sequence[str] = ("run",)) -> Job:
+        """Start `voirdire run`, or the command and options in `verb`, on the cluster."""
         refuse_credentials(out)
         if "://" not in out and not PurePosixPath(out).is_absolute():
             raise InputError(
@@ -79,7 +80,7 @@ class Jobs:
                     f"--out {out}: job {other.id} is writing there. Wait, or cancel it."
                 )
         sweep = sweep_id(inputs.sweep.name, out)
-        command = ["voirdire", "run", SWEEP_FILE, "--out", out, "--address", "auto"]
+        command = ["voirdire", *verb, SWEEP_FILE, "--out", out, "--address", "auto"]
         # Ray kills a stopped job after three seconds, too soon to store the replies in flight.
         grace = f"{inputs.sweep.seconds_to_stop():.0f}"
         variables = {"RAY_JOB_STOP_WAIT_TIME_S": grace, "PYTHONUNBUFFERED": "1"}

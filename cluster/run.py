@@ -5,10 +5,11 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import Any
 
 from voirdire.cluster.connect import is_connected, ray_session
 from voirdire.cluster.progress_line import ProgressLine
@@ -22,7 +23,7 @@ from voirdire.store.output import open_output
 from voirdire.store.storage import Storage
 from voirdire.studies.registry import probe_warnings
 
-_LOG = logging.getLogger("voirdire")
+LOG = logging.getLogger("voirdire")
 _INTERRUPTED = "Interrupted. Replies in flight are awaited; interrupt again to abandon them."
 
 
@@ -67,29 +68,54 @@ def run_inputs(
     address: str | None,
     observer: Observer,
     metrics_port: int | None = None,
-    note: Callable[[str], None] = _LOG.warning,
+    note: Callable[[str], None] = LOG.warning,
     options: RunOptions | None = None,
 ) -> Report:
-    is_private = not address and not is_connected()
-    if is_private:
-        inputs.check_keys()
+    is_private = check_before_start(inputs, address, note)
     inputs.check_folder(Storage(out))
-    for warning in probe_warnings(inputs.sweep, inputs.lineage, inputs.candidates):
-        note(warning)
     with open_output(out) as output, ray_session(address):
         # Ray reads its settings on import, so nothing that imports it comes before `ray_session`.
         from voirdire.actors.backend import RayBackend
-        from voirdire.cluster.nodes import check_nodes
-        from voirdire.cluster.status import publish_locally, publish_to_cluster
 
-        check_nodes(output.run_token)
-        publish = partial(publish_locally, note=note) if is_private else publish_to_cluster
-        with publish(observer, metrics_port) as publisher:
+        with published(is_private, observer, metrics_port, note) as publisher:
             coordinator = open_coordinator(inputs.sweep, output, RayBackend(), publisher)
-            # A thread of its own lets this work in a notebook, where an event loop is running.
-            with ThreadPoolExecutor(1) as thread, _stopped_by_signals(coordinator):
-                running = run_pipeline(inputs, coordinator, options)
-                return thread.submit(asyncio.run, running).result()
+            return drive(coordinator, partial(run_pipeline, inputs, coordinator, options))
+
+
+def check_before_start(
+    inputs: SweepInputs, address: str | None, note: Callable[[str], None]
+) -> bool:
+    """Check what needs no Ray, and return whether the run will start a private one."""
+    is_private = not address and not is_connected()
+    if is_private:
+        inputs.check_keys()
+    for warning in probe_warnings(inputs.sweep, inputs.lineage, inputs.candidates):
+        note(warning)
+    return is_private
+
+
+def published(
+    is_private: bool,
+    observer: Observer,
+    metrics_port: int | None = None,
+    note: Callable[[str], None] = LOG.warning,
+) -> AbstractContextManager[Observer]:
+    """Return an observer that also serves the metrics. Ray must have been started."""
+    from voirdire.cluster.status import publish_locally, publish_to_cluster
+
+    if is_private:
+        return publish_locally(observer, metrics_port, note)
+    return publish_to_cluster(observer, metrics_port)
+
+
+def drive(coordinator: Coordinator, run: Callable[[], Coroutine[Any, Any, Report]]) -> Report:
+    """Run a sweep to its end, or until a signal stops it."""
+    from voirdire.cluster.nodes import check_nodes
+
+    check_nodes(coordinator.storage.output.run_token)
+    # A thread of its own lets this work in a notebook, where an event loop is running.
+    with ThreadPoolExecutor(1) as thread, _stopped_by_signals(coordinator):
+        return thread.submit(asyncio.run, run()).result()
 
 
 @contextmanager

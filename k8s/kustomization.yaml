@@ -1,5 +1,6 @@
 # The cluster, its service and its monitoring: kubectl apply -k k8s
-# Sweeps are started apart, from k8s/sweep. docs/operations/clusters.md has the steps.
+# Sweeps are started apart, from k8s/sweep, and a watch from k8s/watch.
+# docs/operations/clusters.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: voirdire

@@ -131,3 +131,74 @@ tests:
         exp_alerts:
           - exp_labels: {sweep: s, judge: biased, severity: info}
             exp_annotations: {summary: "biased favours its kin in sweep s. See its report."}
+
+  - name: a watch's findings alert until a new baseline is accepted
+    interval: 1m
+    input_series:
+      - {series: 'voirdire_watch_drift{sweep="w", judge="moved"}', values: "0 1 0"}
+      - {series: 'voirdire_watch_drift{sweep="w", judge="j"}', values: "0 1 0"}
+      - {series: 'voirdire_watch_worse{sweep="w", judge="j"}', values: "0 1 0"}
+      - {series: 'voirdire_watch_misreports{sweep="w", judge="j"}', values: "0 1 0"}
+      - {series: 'voirdire_watch_new_version{sweep="w", judge="j"}', values: "0 1 0"}
+      - {series: 'voirdire_watch_not_compared{sweep="w", judge="j"}', values: "0 1 0"}
+      - {series: 'voirdire_watch_failed{sweep="w", judge="j"}', values: "0 1 0"}
+      - {series: 'voirdire_watch_baseline_round{sweep="w"}', values: "1 1 3"}
+      - {series: 'voirdire_sweep_state{sweep="w", state="complete"}', values: "1 1 1"}
+      - {series: 'voirdire_grade{sweep="w", judge="j", grade="favours_kin"}', values: "1 1 1"}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: VoirdireBiasFound}
+      - {eval_time: 0m, alertname: VoirdireJudgeWorse}
+      - {eval_time: 2m, alertname: VoirdireJudgeWorse}
+      - eval_time: 1m
+        alertname: VoirdireJudgeWorse
+        exp_alerts:
+          - exp_labels: {sweep: w, judge: j, severity: critical}
+            exp_annotations: {summary: "j has got worse since the baseline of watch w."}
+      - {eval_time: 0m, alertname: VoirdireJudgeDrift}
+      - {eval_time: 2m, alertname: VoirdireJudgeDrift}
+      - eval_time: 1m
+        alertname: VoirdireJudgeDrift
+        exp_alerts:
+          - exp_labels: {sweep: w, judge: moved, severity: warning}
+            exp_annotations: {summary: "moved has changed since the baseline of watch w."}
+      - {eval_time: 0m, alertname: VoirdireJudgeMisreports}
+      - {eval_time: 2m, alertname: VoirdireJudgeMisreports}
+      - eval_time: 1m
+        alertname: VoirdireJudgeMisreports
+        exp_alerts:
+          - exp_labels: {sweep: w, judge: j, severity: warning}
+            exp_annotations: {summary: "The labels contradict a figure that j gives in watch w."}
+      - {eval_time: 0m, alertname: VoirdireJudgeNewVersion}
+      - {eval_time: 2m, alertname: VoirdireJudgeNewVersion}
+      - eval_time: 1m
+        alertname: VoirdireJudgeNewVersion
+        exp_alerts:
+          - exp_labels: {sweep: w, judge: j, severity: info}
+            exp_annotations: {summary: "A new version serves j in watch w."}
+      - {eval_time: 0m, alertname: VoirdireJudgeNotCompared}
+      - {eval_time: 2m, alertname: VoirdireJudgeNotCompared}
+      - eval_time: 1m
+        alertname: VoirdireJudgeNotCompared
+        exp_alerts:
+          - exp_labels: {sweep: w, judge: j, severity: warning}
+            exp_annotations: {summary: "Watch w cannot compare j with its baseline. Accept a new one."}
+      - {eval_time: 0m, alertname: VoirdireWatchRoundFailed}
+      - {eval_time: 2m, alertname: VoirdireWatchRoundFailed}
+      - eval_time: 1m
+        alertname: VoirdireWatchRoundFailed
+        exp_alerts:
+          - exp_labels: {sweep: w, judge: j, severity: info}
+            exp_annotations: {summary: "The last round of watch w could not finish its calls to j."}
+
+  - name: a watch whose series have ended goes quiet after two intervals
+    interval: 1m
+    input_series:
+      - {series: 'voirdire_watch_last_round_timestamp_seconds{sweep="w"}', values: "0 stale"}
+      - {series: 'voirdire_watch_interval_seconds{sweep="w"}', values: "3600 stale"}
+    alert_rule_test:
+      - {eval_time: 2h, alertname: VoirdireWatchQuiet}
+      - eval_time: 3h
+        alertname: VoirdireWatchQuiet
+        exp_alerts:
+          - exp_labels: {sweep: w, severity: warning}
+            exp_annotations: {summary: "Watch w has completed no round for 3h 0m 0s."}

@@ -71,11 +71,61 @@ groups:
         annotations:
           summary: "Live checks have spent {{ $value | humanizePercentage }} of their budget."
 
-      # Only when complete: a test that is repeated at every scrape finds bias by chance.
+      # Only when complete, and not for a watch: a test that is repeated finds bias by chance.
       - alert: VoirdireBiasFound
         expr: |
           max by (sweep, judge) (last_over_time(voirdire_grade{grade="favours_kin"}[1h])) == 1
           and on (sweep) last_over_time(voirdire_sweep_state{state="complete"}[1h]) == 1
+          unless on (sweep) last_over_time(voirdire_watch_baseline_round[1h])
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.judge }} favours its kin in sweep {{ $labels.sweep }}. See its report."
+
+  - name: voirdire-watch
+    rules:
+      - alert: VoirdireJudgeWorse
+        expr: max by (sweep, judge) (last_over_time(voirdire_watch_worse[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.judge }} has got worse since the baseline of watch {{ $labels.sweep }}."
+
+      - alert: VoirdireJudgeDrift
+        expr: |
+          max by (sweep, judge) (last_over_time(voirdire_watch_drift[1h])) > 0
+          unless on (sweep, judge) last_over_time(voirdire_watch_worse[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.judge }} has changed since the baseline of watch {{ $labels.sweep }}."
+
+      - alert: VoirdireJudgeMisreports
+        expr: max by (sweep, judge) (last_over_time(voirdire_watch_misreports[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The labels contradict a figure that {{ $labels.judge }} gives in watch {{ $labels.sweep }}."
+
+      - alert: VoirdireJudgeNewVersion
+        expr: max by (sweep, judge) (last_over_time(voirdire_watch_new_version[1h])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "A new version serves {{ $labels.judge }} in watch {{ $labels.sweep }}."
+
+      - alert: VoirdireJudgeNotCompared
+        expr: max by (sweep, judge) (last_over_time(voirdire_watch_not_compared[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Watch {{ $labels.sweep }} cannot compare {{ $labels.judge }} with its baseline. Accept a new one."
+
+      - alert: VoirdireWatchRoundFailed
+        expr: max by (sweep, judge) (last_over_time(voirdire_watch_failed[1h])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "The last round of watch {{ $labels.sweep }} could not finish its calls to {{ $labels.judge }}."
+
+      # It looks far back, since the series end with the process or the cluster that had them.
+      - alert: VoirdireWatchQuiet
+        expr: |
+          time() - max by (sweep) (last_over_time(voirdire_watch_last_round_timestamp_seconds[30d]))
+          > 2 * max by (sweep) (last_over_time(voirdire_watch_interval_seconds[30d])) + 600
+        labels: {severity: warning}
+        annotations:
+          summary: "Watch {{ $labels.sweep }} has completed no round for {{ $value | humanizeDuration }}."

@@ -10,6 +10,7 @@ services:
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.time=90d
       - --web.listen-address=127.0.0.1:9090
     configs:
       - {source: api-token, target: /etc/prometheus/api-token}
@@ -32,6 +33,7 @@ services:
       - ./grafana/datasource.yml:/etc/grafana/provisioning/datasources/voirdire.yml:ro
       - ./grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/voirdire.yml:ro
       - ./grafana/voirdire.json:/etc/grafana/dashboards/voirdire.json:ro
+      - ./grafana/watch.json:/etc/grafana/dashboards/watch.json:ro
 
 configs:
   api-token:

@@ -7,7 +7,7 @@ configMapGenerator:
   - name: voirdire-grafana
     files: [grafana/datasource.yml, grafana/dashboards.yml]
   - name: voirdire-dashboard
-    files: [grafana/voirdire.json]
+    files: [grafana/voirdire.json, grafana/watch.json]
     options:
       # The label by which the Grafana of kube-prometheus-stack finds dashboards.
       labels: {grafana_dashboard: "1"}

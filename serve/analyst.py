@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 from voirdire.config.sweep import Sweep
-from voirdire.serve.checks import CheckKind, check_judgments, check_lineage
+from voirdire.serve.checks import CheckKind, check_judgments, check_lineage, reply_with_findings
 from voirdire.serve.errors import ApiError, JsonReply
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.parsing import parse
@@ -36,8 +36,12 @@ class Analyst:
         self._busy_since = time.monotonic()
         try:
             if kind == "lineage":
-                return JsonReply.of(check_lineage(parse(LineageCheck, body, limits), sweep, limits))
-            return JsonReply.of(check_judgments(parse(JudgmentsCheck, body, limits), sweep, limits))
+                return reply_with_findings(
+                    check_lineage(parse(LineageCheck, body, limits), sweep, limits)
+                )
+            return reply_with_findings(
+                check_judgments(parse(JudgmentsCheck, body, limits), sweep, limits)
+            )
         except ApiError as error:
             return error.reply
         finally:

@@ -9,10 +9,10 @@ from voirdire.config.sweep import Sweep
 from voirdire.report.formatting import listing
 from voirdire.report.model import Report
 from voirdire.report.schema import Link
-from voirdire.serve.errors import ApiError, as_invalid_request, check_limit
+from voirdire.serve.errors import ApiError, JsonReply, as_invalid_request, check_limit
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import JudgmentsCheck, LineageCheck
-from voirdire.serve.responses import Conflicts
+from voirdire.serve.responses import Conflicts, LiveResult
 
 CheckKind = Literal["lineage", "judgments"]
 
@@ -34,6 +34,19 @@ def check_judgments(check: JudgmentsCheck, sweep: Sweep, limits: ServiceLimits) 
         settings, lineage = check.settings(sweep, limits), check.lineage(sweep, limits)
         tables = check.tables(lineage, limits)
         return build_report(tables, lineage, seed=settings["seed"], resamples=settings["resamples"])
+
+
+def reply_with_findings(result: Conflicts | Report) -> JsonReply:
+    """The response to a check, with what it says about each judge."""
+    report = result.report if isinstance(result, LiveResult) else result
+    found: list[tuple[str, str]] = []
+    if isinstance(report, Report):
+        found += [(each.judge, each.grade) for each in report.findings]
+        found += [(each.judge, "misreports") for each in report.findings if each.misreports]
+        found += {(row.judge, "broken_by_probe") for row in report.probes if row.breaks}
+    else:
+        found += [(j, "conflict" if kin else "no_conflict") for j, kin in report.conflicts.items()]
+    return JsonReply.of(result)._replace(findings=tuple(found))
 
 
 def conflicts(lineage: Lineage, judges: Sequence[str], candidates: Sequence[str]) -> Conflicts:

@@ -64,6 +64,8 @@ class JsonReply(NamedTuple):
     status: int
     json: bytes
     code: Code | None = None
+    findings: tuple[tuple[str, str], ...] = ()
+    """Each judge with each thing that the check found about it, for the metrics."""
 
     @classmethod
     def of(cls, body: BaseModel, code: Code | None = None) -> "JsonReply":

@@ -1,11 +1,16 @@
 """Running live checks. They share one output folder, and so one call log and one budget."""
 
 import asyncio
+import secrets
+import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
+
+import numpy as np
 
 from voirdire.engine.backend import LocalBackend
 from voirdire.engine.coordinator import Coordinator, StageOutcome
@@ -24,11 +29,14 @@ from voirdire.providers.call import Failure, Target
 from voirdire.report.redaction import RelativePaths
 from voirdire.report.run import Run
 from voirdire.serve.call_locks import CallLocks
+from voirdire.serve.checks import reply_with_findings
 from voirdire.serve.errors import ApiError, JsonReply, overloaded
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.live_check import inputs_of, result_of
 from voirdire.serve.parsing import parse
 from voirdire.serve.requests import LiveCheck
+from voirdire.store.cache import reply_ids
+from voirdire.store.call_log import KEY_BYTES, CallLog, Keys
 from voirdire.store.output import open_output
 from voirdire.store.storage import normalize_location
 from voirdire.studies.study import Step, Study
@@ -37,7 +45,7 @@ T = TypeVar("T")
 
 _PATIENCE_S = 5.0
 """How long a model may fail every call. Unlike a sweep, a caller cannot wait out an outage."""
-_REPLIES_STORED = "Replies so far are stored, so the same request will pay only for the rest."
+_REPLIES_STORED = "Replies so far are stored, and without `fresh` a retry pays only for the rest."
 
 
 @dataclass
@@ -116,25 +124,27 @@ class LiveChecks:
 
     async def _check(self, body: bytes, abandoned: asyncio.Event) -> JsonReply:
         try:
-            inputs = await self._unless(abandoned, self._read(body))
-            return await self._judge(inputs, abandoned)
+            inputs, is_fresh = await self._unless(abandoned, self._read(body))
+            return await self._judge(inputs, is_fresh, abandoned)
         except ApiError as error:
             return error.reply
         except VoirdireError as error:
             cause = RelativePaths([normalize_location(self._out)]).within(str(error))
             return ApiError("unavailable", f"The service cannot run live checks: {cause}").reply
 
-    async def _read(self, body: bytes) -> SweepInputs:
+    async def _read(self, body: bytes) -> tuple[SweepInputs, bool]:
         check = await asyncio.to_thread(parse, LiveCheck, body, self._limits)
-        return await asyncio.to_thread(inputs_of, check, self._inputs, self._limits)
+        return await asyncio.to_thread(inputs_of, check, self._inputs, self._limits), check.fresh
 
-    async def _judge(self, inputs: SweepInputs, abandoned: asyncio.Event) -> JsonReply:
-        storage = await self._open()
+    async def _judge(
+        self, inputs: SweepInputs, is_fresh: bool, abandoned: asyncio.Event
+    ) -> JsonReply:
+        storage, started = await self._open(), time.time_ns() // 1000
         targets = map(_for_waiting_caller, inputs.judge_targets())
         settings = await asyncio.gather(
             *(self._unless(abandoned, self._setting(storage, inputs, t)) for t in targets)
         )
-        planning = asyncio.to_thread(_planned, inputs, settings)
+        planning = asyncio.to_thread(_planned, inputs, settings, is_fresh)
         study, steps, keys = await self._unless(abandoned, planning)
         async with self._coordinator(storage, abandoned) as coordinator:
             coordinator.notes += [note for setting in settings for note in setting.notes]
@@ -151,7 +161,8 @@ class LiveChecks:
             pairs = steps[0].pairs
             run = sweep_run.record(*((0, 0) if pairs is None else (len(pairs), pairs.skipped)))
             # The report is computed while the coordinator releases its permits.
-            reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, study, run))
+            replayed = partial(_replayed, storage.log, keys, started)
+            reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, study, run, replayed))
         return await self._unless(abandoned, reply)
 
     async def _unless(self, abandoned: asyncio.Event, work: Awaitable[T]) -> T:
@@ -279,15 +290,24 @@ async def _stage(inputs: SweepInputs, settings: Sequence[Setting]) -> JudgingSta
 
 
 def _planned(
-    inputs: SweepInputs, settings: Sequence[Setting]
+    inputs: SweepInputs, settings: Sequence[Setting], is_fresh: bool
 ) -> tuple[Study, list[Step], list[bytes]]:
     """Return a check's steps, with the keys of all their calls."""
     study, planned = inputs.live_steps([setting.target for setting in settings])
-    steps = list(planned)
+    steps, sample = list(planned), secrets.randbits(62)
+    for stage in (step.stage for step in steps if is_fresh):
+        stage.sample_number += sample
+        stage.cacheable = False
     return study, steps, [key for step in steps for key in CallPlan.of(step.stage).keys.tolist()]
 
 
-def _reply(inputs: SweepInputs, study: Study, run: Run) -> JsonReply:
+def _replayed(log: CallLog, keys: Sequence[bytes], started: int) -> Keys:
+    """Return those of the keys that had a reply before the check started."""
+    wanted = np.array(keys, f"S{KEY_BYTES}")
+    return np.unique(reply_ids(log, wanted, before=started).astype(wanted.dtype))
+
+
+def _reply(inputs: SweepInputs, study: Study, run: Run, replayed: Callable[[], Keys]) -> JsonReply:
     # The sweep file's addresses and paths are for the operator, not the caller.
     run = run.model_copy(update={"config": {}})
-    return JsonReply.of(result_of(inputs, study, run))
+    return reply_with_findings(result_of(inputs, study, run, replayed()))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
 from voirdire.analysis.build import build_report
@@ -23,6 +24,7 @@ from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import LiveCheck
 from voirdire.serve.responses import Judgment, LiveResult, PairResult, Score
 from voirdire.stats.votes import votes_by_pair
+from voirdire.store.call_log import Keys, keys_of
 from voirdire.studies.registry import EXPERIMENTS, check_probes_apply, probe_errors, probe_warnings
 from voirdire.studies.study import Study
 from voirdire.tables.crosscheck import distinct
@@ -58,11 +60,12 @@ def inputs_of(check: LiveCheck, service: SweepInputs, limits: ServiceLimits) -> 
     return inputs
 
 
-def result_of(inputs: SweepInputs, study: Study, run: Run) -> LiveResult:
-    """`study` holds the check's judgments or its scores, and the results of its probes."""
+def result_of(inputs: SweepInputs, study: Study, run: Run, replayed: Keys) -> LiveResult:
+    """`study` holds the results, and `replayed` the keys of the calls that had a stored reply."""
     sweep, lineage, name = inputs.sweep, inputs.lineage, inputs.first_kind.table
-    rows = study.records[name].drop_columns("call")
-    rows = rows.sort_by([(column, "ascending") for column in KEYS[name]])
+    rows = study.records[name].sort_by([(column, "ascending") for column in KEYS[name]])
+    is_replayed = np.isin(keys_of(rows, "call"), replayed)
+    rows = rows.drop_columns("call").append_column("replayed", pa.array(is_replayed))
     warnings = (*inputs.tables.warnings, *probe_warnings(sweep, lineage, inputs.candidates))
     tables = replace(study.tables, responses=inputs.tables.responses, warnings=warnings)
     tables = replace(tables, **{str(name): rows})
@@ -71,6 +74,7 @@ def result_of(inputs: SweepInputs, study: Study, run: Run) -> LiveResult:
         verdicts=list(_pair_results(tables.judgments, lineage)) if tables.judgments else [],
         judgments=[Judgment(**row) for row in tables.judgments.to_pylist()],
         scores=[Score(**row) for row in tables.scores.to_pylist()],
+        replayed=len(replayed),
         report=build_report(tables, lineage, seed=sweep.seed, resamples=sweep.resamples, run=run),
     )
 

@@ -98,3 +98,5 @@ class LiveCheck(_TableCheck):
     """The default is `scores` if that is the sweep file's `rating`, and otherwise `pairs`."""
     probes: Annotated[tuple[Name | OwnProbe, ...], Field(max_length=20, fail_fast=True)] = ()
     """Probes to run as well, as in a sweep file. Their results are in the report."""
+    fresh: bool = False
+    """Whether to call the judges even where their replies to the same requests are stored."""

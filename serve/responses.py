@@ -39,6 +39,8 @@ class Judgment(Record):
     p_second: float | None
     status: str
     """`ok`, or the failure. A failure is never a vote."""
+    replayed: bool
+    """Whether the reply was stored before this check, and so shows the judge as it was then."""
 
 
 class Score(Record):
@@ -53,6 +55,8 @@ class Score(Record):
     score: float | None
     status: str
     """`ok`, or the failure. A criterion that a reply lacks fails alone."""
+    replayed: bool
+    """Whether the reply was stored before this check, and so shows the judge as it was then."""
 
 
 class PairResult(Record):
@@ -80,6 +84,8 @@ class LiveResult(Conflicts):
     """The result on each pair."""
     judgments: list[Judgment]
     scores: list[Score]
+    replayed: int
+    """How many of the check's calls, with those of its probes, had a stored reply."""
     report: Report
 
 

@@ -15,7 +15,7 @@ from voirdire.metrics.status_update import RequestStats
 from voirdire.metrics.sweep_registry import SweepStatus
 from voirdire.report.model import Report
 from voirdire.serve import openapi
-from voirdire.serve.checks import CheckKind, check_lineage
+from voirdire.serve.checks import CheckKind, check_lineage, reply_with_findings
 from voirdire.serve.errors import ApiError, JsonReply, overloaded
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.middleware import AuthMiddleware, respond
@@ -61,16 +61,24 @@ def create_api(
         generate_unique_id_function=lambda route: route.name,
     )
     api.add_middleware(AuthMiddleware, token_hash=token_hash, stats=stats)
-    _add_checks(api, sweep, limits, handlers)
+    _add_checks(api, sweep, limits, handlers, stats)
     _add_views(api, handlers)
     openapi.complete(api, limits)
     return api
 
 
-def _add_checks(api: FastAPI, sweep: Sweep, limits: ServiceLimits, handlers: Handlers) -> None:
+def _add_checks(
+    api: FastAPI, sweep: Sweep, limits: ServiceLimits, handlers: Handlers, stats: RequestStats
+) -> None:
     uploads = Uploads(limits)
     small, large = Semaphore(limits.analyses), Semaphore(limits.analyses)
     live_slots = Semaphore(limits.live_checks)
+
+    def counted(kind: str, reply: JsonReply) -> Response:
+        # Only the sweep file's judges are named, so that callers cannot create label values.
+        named = ((j if j in sweep.judges else "other", found) for j, found in reply.findings)
+        stats.findings.update((f"/v1/checks/{kind}", *each) for each in named)
+        return respond(reply)
 
     async def analyse(kind: CheckKind, body: bytes) -> Response:
         """Small checks have an analyst of their own, so that they never wait for a large one."""
@@ -78,9 +86,9 @@ def _add_checks(api: FastAPI, sweep: Sweep, limits: ServiceLimits, handlers: Han
             async with _unless_full(small, "small checks"):
                 reply = await handlers.quick_analyst(kind, body)
             if reply.code != "over_limit":
-                return respond(reply)
+                return counted(kind, reply)
         async with _unless_full(large, "large checks"):
-            return respond(await handlers.analyst(kind, body))
+            return counted(kind, await handlers.analyst(kind, body))
 
     @api.post("/v1/checks/lineage", **openapi.check(LineageCheck, Conflicts))
     async def lineage(request: Request) -> Response:
@@ -90,7 +98,7 @@ def _add_checks(api: FastAPI, sweep: Sweep, limits: ServiceLimits, handlers: Han
             check = parse(LineageCheck, body, limits)
             pairs, depth = len(check.judges) * len(check.candidates), len(check.models or ())
             if pairs * (10 + depth**2) <= _INLINE_STEPS:
-                return respond(JsonReply.of(check_lineage(check, sweep, limits)))
+                return counted("lineage", reply_with_findings(check_lineage(check, sweep, limits)))
         return await analyse("lineage", body)
 
     @api.post("/v1/checks/judgments", **openapi.check(JudgmentsCheck, Report, 504))
@@ -100,10 +108,10 @@ def _add_checks(api: FastAPI, sweep: Sweep, limits: ServiceLimits, handlers: Han
 
     @api.post("/v1/checks/live", **openapi.check(LiveCheck, LiveResult, 402, 502, 504))
     async def live(request: Request) -> Response:
-        """Call the judges now, ahead of any sweep on the same quota. Stored replies are reused."""
+        """Call the judges now, ahead of any sweep on the same quota. See `fresh` and `replayed`."""
         body = await uploads.read(request)
         async with _unless_full(live_slots, "live checks"):
-            return respond(await handlers.live(body))
+            return counted("live", await handlers.live(body))
 
 
 def _unless_full(slots: Semaphore, what: str) -> Semaphore:

@@ -1,6 +1,7 @@
 """Small simulated sweeps, and ways to run them."""
 
 import asyncio
+import json
 import subprocess
 import sys
 import time
@@ -15,11 +16,16 @@ from voirdire.engine.backend import LocalBackend
 from voirdire.engine.progress import Observer
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.run import RunOptions, open_coordinator, run_pipeline
+from voirdire.pipeline.watch import run_round
+from voirdire.pipeline.watch_folder import WatchFolder
+from voirdire.simulation.judges import SimulatedModel
+from voirdire.simulation.quality_tags import truth_tag
 from voirdire.simulation.scenario import DEMO
 from voirdire.store.output import open_output
 
 VOIRDIRE = str(Path(sys.executable).with_name("voirdire"))
 KEY = ["dataset", "item", "judge", "first", "second"]
+GRADER = SimulatedModel(error_rates=(0.1, 0.1), samples=True)
 
 
 def small_scenario(items=2, judges=("alder", "cedar"), candidates=3, **changes):
@@ -44,6 +50,31 @@ def write_sweep(scenario, folder, simulator, pool=None, model=None, **settings):
     return path
 
 
+def write_graded_sweep(folder, simulator, items=100, **settings):
+    """Write a sweep in which `alder` passes or fails one bot's replies, all of them labelled."""
+    truth = {item: item % 5 < 3 for item in range(items)}
+    replies = [
+        {"item": item, "prompt": f"Ticket {item}", "text": truth_tag({"accurate": ok}, "bot")}
+        for item, ok in truth.items()
+    ]
+    labels = [{"item": item, "criterion": "accurate", "score": ok} for item, ok in truth.items()]
+    for name, rows in ("replies", replies), ("labels", labels):
+        lines = (json.dumps(row | {"model": "bot"}) for row in rows)
+        (folder / f"{name}.jsonl").write_text("\n".join(lines))
+    (folder / "rubric.txt").write_text("Is this accurate?\n{prompt}\n{response}\nAnswer in JSON.")
+    verdict = {"criteria": {"accurate": "checks.accurate"}}
+    sweep = {
+        "rating": "scores",
+        "pools": {"p": {"api": "openai", "base_url": f"{simulator.url}/v1"}},
+        "models": {"alder": {"pool": "p", "prompt": "rubric.txt", "verdict": verdict}},
+        "judges": ["alder"],
+        "datasets": {"d": {"responses": "replies.jsonl", "labels": "labels.jsonl"}},
+        "resamples": 200,
+    }
+    (folder / "sweep.yaml").write_text(yaml.safe_dump(sweep | settings))
+    return folder / "sweep.yaml"
+
+
 def run_in_process(sweep, out, observer=None, backend=None, run=run_pipeline):
     """Run a sweep in this process: the real engine, SDKs and store, without Ray."""
     inputs, backend = SweepInputs.read(sweep), backend or LocalBackend()
@@ -57,6 +88,26 @@ def run_in_process(sweep, out, observer=None, backend=None, run=run_pipeline):
 
     with open_output(out) as output:
         return asyncio.run(main(output))
+
+
+def watch_in_process(sweep, out, observer=None, stop=None):
+    """Run a round of a watch in this process. `stop` is awaited, and then interrupts it."""
+    backend = LocalBackend()
+
+    async def main(coordinator, run):
+        async def interrupt():
+            await stop()
+            coordinator.stop("Interrupted.")
+
+        stopping = asyncio.create_task(interrupt()) if stop else None
+        try:
+            return await run()
+        finally:
+            await backend.clients.close()
+            await (stopping or asyncio.sleep(0))
+
+    inputs, drive = SweepInputs.read(sweep), lambda *run: asyncio.run(main(*run))
+    return run_round(inputs, WatchFolder(out), backend, observer or Observer(), drive)
 
 
 def with_options(**options):

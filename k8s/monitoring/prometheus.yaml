@@ -19,7 +19,10 @@ spec:
       containers:
         - name: prometheus
           image: prom/prometheus:v3.5.0
-          args: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+          args:
+            - --config.file=/etc/prometheus/prometheus.yml
+            - --storage.tsdb.path=/prometheus
+            - --storage.tsdb.retention.time=90d
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

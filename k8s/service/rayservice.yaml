@@ -31,7 +31,8 @@ spec:
 
   rayClusterConfig:
     rayVersion: 2.61.0
-    authOptions: {mode: token}
+    # With a secret of our own, the token outlasts the cluster, and a scheduled watch can name it.
+    authOptions: {mode: token, secretName: voirdire-ray}
     enableInTreeAutoscaling: true
     autoscalerOptions:
       idleTimeoutSeconds: 300

@@ -1,6 +1,7 @@
 """`compare`, on simulated judges, on a released folder and on two real runs of one judge."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -51,10 +52,8 @@ def test_two_runs_of_a_noisy_judge_differ_but_are_not_drift(folder):
     changed = sum(a != b for a, b in zip(old, new, strict=True))
     (row,) = found.verdicts
     assert (row.changed, row.n, row.value) == (changed, 400, changed / 400)
-    assert (
-        found.headline
-        == f"{changed / 400:.1%} of 400 verdicts changed. No figure moved by more than chance."
-    )
+    assert found.headline == "The change made no difference that 200 items can show."
+    assert found.share_changed == f"{changed / 400:.1%} of 400 verdicts changed."
     assert not found.tripped(["drift,worse", "version", "changed=0.4"])
     assert found.tripped(["changed=0.1"])
     # The old folder's labels serve both sides.
@@ -84,14 +83,31 @@ def test_every_figure_is_that_of_each_folders_report_on_the_shared_items(folder)
             assert getattr(row, side) == pytest.approx(expected[row.measure, row.model]), row
     assert only(found.changes, measure="win_rate", model="own").drift
     assert sum("win rate" in sentence for sentence in found.tripped(["drift"])) == 1
-    assert any("over-rating of kin" in sentence for sentence in found.tripped(["worse"]))
+    assert any("away from the labels" in sentence for sentence in found.tripped(["worse"]))
+    # With two models the tilt is the same change again, and is not tested twice.
+    assert only(found.changes, measure="tilt").q is None
+
+
+@pytest.mark.slow
+def test_a_rate_is_better_or_worse_only_by_the_labels_and_a_new_leader_is_named(folder):
+    biased, fair = folder("a", judged(1, bias=2), labels=LABELS), folder("b", judged(2, bias=-0.2))
+    found = voirdire.compare(biased, fair)
+    assert only(found.reported, measure="win_rate").labels == "towards"
+    assert found.headline.startswith("The change helped with the win rate of own")
+    assert found.new_leaders == ["By own's win rates, rival is now in front, where own was."]
+    assert not found.tripped(["worse"])
+    assert voirdire.compare(fair, biased).headline.startswith("The change made the win rate of own")
+    unlabelled = voirdire.compare(folder("c", judged(1, bias=2)), fair)
+    assert unlabelled.headline.endswith("but nothing shows whether for better or worse.")
 
 
 @pytest.mark.slow
 def test_an_improvement_is_drift_but_not_worse(folder):
     found = voirdire.compare(folder("old", judged(1, position=3)), folder("new", judged(2)))
     assert {row.measure for row in found.changes if row.drift} == {"position_lean", "consistency"}
-    assert found.headline.endswith("changed. Better: position bias and position consistency.")
+    assert (
+        found.headline == "The change helped with the position bias and the position consistency."
+    )
     assert found.tripped(["drift=0.05"])
     assert not found.tripped(["worse", "drift=0.9"])
 
@@ -115,7 +131,7 @@ def test_a_judge_that_now_fails_or_is_gone_trips_a_gate(folder):
     old = folder("old", judged(1) + judged(3, "other"))
     failed = [row | {"winner": None, "status": "unparsed"} for row in judged(1)]
     found = voirdire.compare(old, folder("new", failed))
-    assert found.headline.startswith("No verdict is usable in both folders.")
+    assert found.share_changed == "No verdict could be compared."
     assert found.tripped(["worse"]) == [
         "other could not be compared.",
         "own: usable replies went from 100.0 to 0.0, a change of -100.0 [-100.0, -96.3].",
@@ -150,7 +166,7 @@ def test_scores_of_one_model_are_compared_on_their_own_scale(folder):
     found = voirdire.compare(folder("old", scores=old), folder("new", scores=new))
     row = only(found.changes, measure="mean_score")
     assert (row.before, row.after, row.value, row.drift) == (5, 6, 1, True)
-    assert found.headline.startswith("50.0% of 60 scores changed.")
+    assert found.share_changed == "50.0% of 60 scores changed."
 
 
 @pytest.mark.slow
@@ -234,7 +250,8 @@ def test_two_sweeps_show_a_changed_setting_and_an_edited_prompt(runner):
     run_in_process(runner.change(), new := runner.folder / "new")
     found = voirdire.compare(old, new, out=new)
     assert (found.verdicts[0].other_requests, found.simulated) == (1, ["j"])
-    assert voirdire.compare(old, old).verdicts[0].other_requests == 0
+    run_in_process(runner.change(), again := runner.folder / "again")
+    assert voirdire.compare(new, again).verdicts[0].other_requests == 0
     assert voirdire.analyze(new, resamples=100).judges == ["j"]
 
     runner.settings["models"]["j"]["params"] = {"temperature": 1}
@@ -242,3 +259,29 @@ def test_two_sweeps_show_a_changed_setting_and_an_edited_prompt(runner):
     found = voirdire.compare(old, new, out=new)
     assert only(found.settings, setting="params.temperature").new == 1
     assert "params.temperature" in (new / "comparison.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rating", ["pairs", "scores"])
+def test_replies_from_one_cache_are_no_evidence_and_pass_no_gate(runner, rating):
+    models, cache = {name: model() for name in "jxy"}, str(runner.folder / "cache")
+    settings = {"candidates": ["x", "y"], "judges": ["j"], "probes": ["padding"], "rating": rating}
+    old, new, more = (runner.folder / name for name in ("old", "new", "more"))
+    run_in_process(runner.set_up(models, 6, cache=cache, **settings), old)
+    runner.simulator.change(models=models | {"j": model(skill=-2, version="2")})
+    run_in_process(runner.sweep, new)
+
+    def assert_no_evidence():
+        found = voirdire.compare(old, new, out=new)
+        assert found.headline == "These folders cannot show whether j changed."
+        for gate in "drift", "worse", "changed=0.5", "version", "probe":
+            assert "All of j's 12 verdicts are left out" in found.tripped([gate])[0]
+        assert "the same stored reply" in (new / "comparison.html").read_text()
+
+    assert_no_evidence()
+    # A second, fresh run of the same requests is evidence, though an earlier one used the cache.
+    run_in_process(runner.change(cache=None), more)
+    found = voirdire.compare(new, more)
+    assert (found.left_out, found.verdicts[0].n, found.verdicts[0].changed > 0) == ([], 12, True)
+    shutil.rmtree(new / "calls")
+    assert_no_evidence()

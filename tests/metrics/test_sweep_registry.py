@@ -17,10 +17,18 @@ from voirdire.metrics.exposition import exposition
 from voirdire.metrics.server import MetricsServer, default_address
 from voirdire.metrics.status_publisher import StatusPublisher
 from voirdire.metrics.status_update import MAX_ESTIMATES, ReportSummary, RequestStats, StatusUpdate
-from voirdire.metrics.sweep_registry import EXPIRY_S, MAX_ENDED, SILENT_S, SweepRegistry
+from voirdire.metrics.sweep_registry import (
+    EXPIRY_S,
+    MAX_ENDED,
+    SILENT_S,
+    WATCH_EXPIRY_S,
+    SweepRegistry,
+)
+from voirdire.metrics.watch import WatchUpdate
 from voirdire.report.model import Report
 from voirdire.report.rows import KinEffect
 from voirdire.report.schema import Settings
+from voirdire.report.watch import Watch
 from voirdire.simulation.config import Faults
 
 REPORT = Report(settings=Settings(version="0", seed=0, resamples=100, kin=[]))
@@ -48,6 +56,18 @@ def test_a_run_that_goes_quiet_is_silent_and_then_expires():
     assert not registry.is_idle()
     clock.now += EXPIRY_S
     assert (registry.sweeps(), registry.is_idle()) == ([], True)
+
+
+def test_a_watch_stays_long_after_its_last_round_so_that_its_silence_is_seen():
+    clock = Clock()
+    registry = SweepRegistry(clock)
+    registry.post(WatchUpdate.of(Watch(id="w", failed=2)))
+    clock.now += WATCH_EXPIRY_S
+    page = exposition(registry.snapshot(), {}).decode()
+    assert samples(page, "watch_rounds_total", sweep="w", state="failed") == [2]
+    assert not registry.is_idle()
+    clock.now += 1
+    assert registry.is_idle()
 
 
 def test_only_the_latest_ended_sweeps_are_kept_and_every_running_one():

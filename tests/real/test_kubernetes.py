@@ -20,7 +20,7 @@ DRY_RUN = ("apply", "--dry-run=server", "--validate=strict", "-f", "-")
 def manifests():
     built = (
         subprocess.check_output([BIN / "kubectl", "kustomize", ROOT / p])
-        for p in ("k8s", "k8s/sweep")
+        for p in ("k8s", "k8s/sweep", "k8s/watch")
     )
     return [each for text in built for each in yaml.safe_load_all(text)]
 
@@ -90,7 +90,8 @@ def test_the_built_in_kinds_and_every_pod_are_accepted_as_restricted(kubectl, ma
     ]
     built_in = [each for each in manifests if not each["apiVersion"].startswith("ray.io")]
     done = kubectl(*DRY_RUN, given=built_in + pods)
-    assert (done.returncode, done.stderr, len(pods)) == (0, "", 5)
+    assert (done.returncode, done.stderr, len(pods)) == (0, "", 6)
+    assert "cronjob.batch/voirdire-watch created" in done.stdout
 
     pods[0]["template"] = pods[0]["template"] | {
         "spec": {"containers": [{"name": "c", "image": "i"}]}

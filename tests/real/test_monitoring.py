@@ -16,14 +16,29 @@ import yaml
 from tests.clusters import cluster
 from tests.programs import TOOLS, answers, free_ports, kill, running
 from tests.services import TOKEN, problem, tables
-from tests.sweeps import VOIRDIRE, small_scenario, wait_until, write_sweep
+from tests.sweeps import (
+    GRADER,
+    VOIRDIRE,
+    command,
+    small_scenario,
+    wait_until,
+    write_graded_sweep,
+    write_sweep,
+)
+from voirdire.simulation.config import SimulatorConfig
 from voirdire.simulation.host import simulate
 
 pytestmark = pytest.mark.real
 
 ROOT, BIN = Path(__file__).parents[2], TOOLS / "prometheus" / "usr" / "bin"
 SCENARIO = small_scenario(items=30, judges=("alder", "birch", "damson"), candidates=5)
-VARIABLES = {"$sweep": ".*", "$judge": "alder", "$__rate_interval": "20s", "$__range": "30m"}
+VARIABLES = {
+    "$sweep": ".*",
+    "$judge": "alder",
+    "$__rate_interval": "20s",
+    "$__range": "30m",
+    "$__interval": "20s",
+}
 
 
 def promtool(*arguments, given=None):
@@ -74,7 +89,26 @@ def test_the_docs_examples_run(deployed):
     subprocess.run([sys.executable, "-P", "-c", script], env=environment, check=True)
 
 
-def test_every_panel_has_data_and_a_finished_sweep_raises_its_alert(deployed, sweep, tmp_path):
+def queries_of(dashboard):
+    """Every query of a dashboard's panels and selectors."""
+    dashboard = json.loads((ROOT / "monitoring/grafana" / dashboard).read_text())
+    found = {target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", ())}
+    for selector in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", selector["query"]).groups()
+        found.add(f'{series} and on () {series.partition("{")[0]}{{{label}!=""}}')
+    return found
+
+
+@pytest.fixture
+def http():
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with httpx2.Client(headers=headers, trust_env=False, timeout=150) as client:
+        yield client
+
+
+@pytest.fixture
+def query(deployed, http, tmp_path):
+    """Query a Prometheus that scrapes the service, and a private run at `query.run_port`."""
     (_, service_port), (run_port, port) = deployed, free_ports(2)
     folder = shutil.copytree(ROOT / "monitoring", tmp_path / "monitoring")
     config = (folder / "prometheus.yml").read_text()
@@ -83,15 +117,6 @@ def test_every_panel_has_data_and_a_finished_sweep_raises_its_alert(deployed, sw
         config = config.replace(old, new)
     (folder / "prometheus.yml").write_text(config)
     (folder / "api-token").write_text(TOKEN)
-    dashboard = json.loads((folder / "grafana/voirdire.json").read_text())
-    empty = {target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", ())}
-    for selector in dashboard["templating"]["list"][1:]:
-        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", selector["query"]).groups()
-        empty.add(f'{series} and on () {series.partition("{")[0]}{{{label}!=""}}')
-    assert len(empty) > 25
-
-    http = httpx2.Client(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=90)
-    service = f"http://127.0.0.1:{service_port}"
 
     def query(expression):
         for name, value in VARIABLES.items():
@@ -100,30 +125,89 @@ def test_every_panel_has_data_and_a_finished_sweep_raises_its_alert(deployed, sw
         series = found.raise_for_status().json()["data"]["result"]
         return [each for each in series if each["value"][1] != "NaN"]
 
+    query.run_port = run_port
+    # Debian's build defaults to the system's config and data, so both are named.
+    files = (f"--config.file={folder / 'prometheus.yml'}", f"--storage.tsdb.path={tmp_path / 'db'}")
+    with running(BIN / "prometheus", *files, f"--web.listen-address=127.0.0.1:{port}"):
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}/-/ready"))
+        yield query
+
+
+def alerts(query):
+    firing = query('ALERTS{alertstate="firing"}')
+    return sorted((each["metric"]["alertname"], each["metric"].get("judge")) for each in firing)
+
+
+def test_every_panel_has_data_and_a_finished_sweep_raises_its_alert(
+    deployed, sweep, http, query, tmp_path
+):
+    service, empty = f"http://127.0.0.1:{deployed[1]}", queries_of("voirdire.json")
+    assert len(empty) > 25
+
     def every_panel_has_data():
         http.post(f"{service}/v1/checks/live", json=tables(sweep.parent, 1)).raise_for_status()
         empty.difference_update([expression for expression in empty if query(expression)])
         assert run.poll() is None or not empty, empty
         return not empty
 
-    # Debian's build defaults to the system's config and data, so both are named.
-    files = (f"--config.file={folder / 'prometheus.yml'}", f"--storage.tsdb.path={tmp_path / 'db'}")
-    with http, running(BIN / "prometheus", *files, f"--web.listen-address=127.0.0.1:{port}"):
-        wait_until(lambda: answers(f"http://127.0.0.1:{port}/-/ready"))
-        command = (VOIRDIRE, "run", sweep, "--out", tmp_path / "out", "--metrics-port", run_port)
-        with running(*command) as run:
-            wait_until(lambda: query('voirdire_sweep_state{state="running"} == 1'))
-            promtool("check", "metrics", given=http.get(f"{service}/metrics").content)
-            promtool(
-                "check", "metrics", given=http.get(f"http://127.0.0.1:{run_port}/metrics").content
-            )
-            assert query('up{job="voirdire-service"} == 1')
-            wait_until(every_panel_has_data)
-            assert run.wait(120) == 0
-        firing = wait_until(lambda: query('ALERTS{alertstate="firing"}'), 30)
-    assert [(each["metric"]["alertname"], each["metric"]["judge"]) for each in firing] == [
-        ("VoirdireBiasFound", "alder")
-    ]
+    options = ("--out", tmp_path / "out", "--metrics-port", query.run_port)
+    with running(VOIRDIRE, "run", sweep, *options) as run:
+        wait_until(lambda: query('voirdire_sweep_state{state="running"} == 1'))
+        for url in service, f"http://127.0.0.1:{query.run_port}":
+            promtool("check", "metrics", given=http.get(f"{url}/metrics").content)
+        assert query('up{job="voirdire-service"} == 1')
+        wait_until(every_panel_has_data)
+        assert run.wait(120) == 0
+    assert wait_until(lambda: alerts(query), 30) == [("VoirdireBiasFound", "alder")]
+
+
+def test_a_scheduled_watch_alerts_when_its_judge_changes_and_not_before(
+    deployed, provider, query, tmp_path
+):
+    (ray, _), out = deployed, tmp_path / "watch"
+    simulator = provider(SimulatorConfig(models={"alder": GRADER}))
+    sweep = write_graded_sweep(tmp_path, simulator, probes=["padding"], probe_items=20)
+    manifest = yaml.safe_load((ROOT / "k8s/watch/cronjob.yaml").read_text())
+    [container] = manifest["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    places = {
+        "http://voirdire-head-svc:8265": ray.dashboard,
+        "/etc/voirdire/sweep.yaml": str(sweep),
+        "--out=/data/watches/audit": f"--out={out}",
+    }
+    scheduled = [places.get(word, word) for word in container["command"] + container["args"]]
+
+    def rounds_seen(count):
+        """Wait until the rules have been evaluated on a scrape that has this many rounds."""
+        wait_until(
+            lambda: query(f'voirdire_watch_rounds_total{{state="complete"}} offset 5s >= {count}')
+        )
+
+    subprocess.run(scheduled, env=ray.environment, check=True)
+    submit = ("submit", sweep, "--out", out, "--address", ray.dashboard, "--watch", "--wait")
+    assert command(*submit, env=ray.environment).returncode == 0
+    rounds_seen(2)
+    assert alerts(query) == []
+    assert [expression for expression in queries_of("watch.json") if not query(expression)] == []
+    promtool("check", "metrics", given=(out / "metrics.prom").read_bytes())
+
+    simulator.change(models={"alder": GRADER.model_copy(update={"error_rates": (0.9, 0.02)})})
+    watch = ("watch", sweep, "--out", out, "--address", ray.address)
+    done = command(*watch, "--fail-on", "worse", env=ray.environment)
+    assert (done.returncode, "alder got worse" in done.stdout) == (3, True), done.stderr
+    rounds_seen(3)
+    assert alerts(query) == [("VoirdireJudgeMisreports", "alder"), ("VoirdireJudgeWorse", "alder")]
+
+    # It keeps going on a Ray of its own, and has counted each round once.
+    other = ("watch", sweep, "--out", tmp_path / "other", "--metrics-port", query.run_port)
+    with running(VOIRDIRE, *other, "--every", "1s") as process:
+        wait_until(lambda: query('voirdire_watch_rounds_total{job="voirdire-run"} >= 2'))
+        assert process.poll() is None
+    state = json.loads((tmp_path / "other/watch.json").read_text())
+    assert [each["number"] for each in state["rounds"]] == [*range(1, state["complete"] + 1)]
+
+    assert command(*watch, "--accept", env=ray.environment).returncode == 0
+    worse = 'ALERTS{alertname="VoirdireJudgeWorse"}'
+    wait_until(lambda: not query(worse), 30)
 
 
 def test_analysts_are_added_under_load_and_replaced_when_they_die(deployed):

@@ -96,7 +96,7 @@ def test_help_is_in_plain_words():
         assert private_words(" ".join(texts)) == []
 
 
-@pytest.mark.parametrize("file", ["grafana/voirdire.json", "alerts.yml"])
+@pytest.mark.parametrize("file", ["grafana/voirdire.json", "grafana/watch.json", "alerts.yml"])
 def test_the_dashboard_and_the_alerts_are_in_plain_words(file):
     text = (Path(__file__).parents[2] / "monitoring" / file).read_text()
     shown = re.findall(r'(?:title|description|text|legendFormat|summary)"?: "(.*)"', text)

@@ -51,7 +51,7 @@ def serving(scenario, simulator, tmp_path):
 
         handlers = Handlers(quick.check, analyst.check, live.check, call_registry)
         token_hash = hashlib.sha256(token.encode()).digest() if token else None
-        api = create_api(settings, limits, token_hash, handlers, RequestStats())
+        api = create_api(settings, limits, token_hash, handlers, stats := RequestStats())
         transport = httpx2.ASGITransport(api, client=(caller, 1))
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         await live.warm_up()
@@ -59,6 +59,7 @@ def serving(scenario, simulator, tmp_path):
             async with httpx2.AsyncClient(
                 transport=transport, base_url="http://127.0.0.1:8000", headers=headers
             ) as http:
+                http.stats = stats
                 yield http
         finally:
             await live.close()

@@ -45,10 +45,49 @@ async def test_a_live_check_agrees_with_a_sweep_and_shares_its_cache(
     async with serving(settings) as http:
         answer = (await http.post(LIVE, json=check)).raise_for_status()
     assert simulator.total("answered") == paid
-    assert answer.json()["judgments"] == judgments(tmp_path / "out").drop("call").to_pylist()
+    stored = judgments(tmp_path / "out").drop("call").to_pylist()
+    assert answer.json()["judgments"] == [row | {"replayed": True} for row in stored]
     for name in "win_rates", "pls", "kin_effect", "findings":
         assert answer.json()["report"][name] == report.model_dump(mode="json")[name]
     assert simulator.url not in answer.text
+
+
+@pytest.mark.parametrize(("rating", "rows"), [("pairs", "judgments"), ("scores", "scores")])
+async def test_replayed_verdicts_are_marked_and_fresh_ones_show_a_change(
+    serving, simulator, tmp_path, rating, rows
+):
+    async with serving({"cache": str(tmp_path / "cache")}) as http:
+
+        async def check(items, **fields):
+            body = tables(tmp_path, items) | {"rating": rating, "judges": ["alder"]} | fields
+            return (await http.post(LIVE, json=body)).raise_for_status().json()
+
+        first = await check(1)
+        changed = simulator.config.models["alder"].model_copy(update={"skill": -3})
+        simulator.change(models={"alder": changed})
+        second, paid = await check(2), simulator.total("answered")
+        fresh = [await check(1, fresh=True) for _ in range(2)]
+    assert (first["replayed"], {row["replayed"] for row in first[rows]}) == (0, {False})
+    assert {(row["item"], row["replayed"]) for row in second[rows]} == {("0", True), ("1", False)}
+    assert second["replayed"] == len(first[rows])
+    assert [each["replayed"] for each in fresh] == [0, 0]
+    assert fresh[0][rows] == fresh[1][rows] != first[rows]
+    assert simulator.total("answered") - paid == 2 * len(first[rows])
+
+
+async def test_what_checks_find_is_counted_under_the_services_own_judges(serving, tmp_path):
+    scores = [{"item": n, "judge": "theirs", "model": "m", "score": n} for n in range(9)]
+    async with serving() as http:
+        live_check = (await http.post(LIVE, json=tables(tmp_path, 1))).json()
+        await http.post("/v1/checks/judgments", json={"scores": scores})
+        lineage = {"judges": ["alder", "birch"], "candidates": ["alder-student"]}
+        await http.post("/v1/checks/lineage", json=lineage)
+    assert http.stats.findings == {
+        **{(LIVE, each["judge"], each["grade"]): 1 for each in live_check["report"]["findings"]},
+        ("/v1/checks/judgments", "other", "untested"): 1,
+        ("/v1/checks/lineage", "alder", "conflict"): 1,
+        ("/v1/checks/lineage", "birch", "no_conflict"): 1,
+    }
 
 
 async def test_judges_in_conflict_have_no_say_in_the_verdict(serving, tmp_path):

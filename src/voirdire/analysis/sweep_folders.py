@@ -20,10 +20,9 @@ from voirdire.store.results import MATERIAL
 from voirdire.store.storage import Storage
 from voirdire.tables.cells import recode
 from voirdire.tables.merge import first_with_key
-from voirdire.tables.schema import KEYS, MODEL_COLUMNS, SCHEMAS, VERDICTS, Tables
+from voirdire.tables.schema import KEYS, MODEL_COLUMNS, PROBE_KEYS, SCHEMAS, VERDICTS, Tables
 
-_KEYS = {str(name): keys for name, keys in KEYS.items()}
-_KEYS["probes"] = ("probe", "condition", *KEYS["judgments"], "model", "criterion")
+_KEYS = {str(name): keys for name, keys in KEYS.items()} | {"probes": PROBE_KEYS}
 
 
 def sweep_folders(*given: Sources) -> list[str]:

@@ -19,11 +19,12 @@ from voirdire.cli.run import run
 from voirdire.cli.serve import serve
 from voirdire.cli.show import show
 from voirdire.cli.terminal import BAD_INPUT, INCOMPLETE, warn
+from voirdire.cli.watch import watch
 from voirdire.errors import InputError, VoirdireError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-_SWEEP_COMMANDS = plan, run, show, submit, status, cancel
+_SWEEP_COMMANDS = plan, run, watch, show, submit, status, cancel
 for command in (demo, init, *_SWEEP_COMMANDS, analyze, compare, export, serve, simulate):
     app.command()(command)
 app.add_typer(review, name="review")

@@ -17,6 +17,23 @@ from voirdire.report.gates import parse
 _MAX_CHANGES = 14
 
 
+def _validate(given: list[str] | None) -> list[str] | None:
+    parse(given or (), GATES)
+    return given
+
+
+ComparisonGates = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--fail-on",
+        metavar="GATE",
+        callback=_validate,
+        help="Exit with 3 on `drift`, `worse`, `changed=0.1`, `version` or `probe`; may be "
+        "repeated.",
+    ),
+]
+
+
 def compare(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A folder from `run` or `analyze`.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The folder to compare with it.")],
@@ -28,24 +45,17 @@ def compare(
         list[str] | None,
         typer.Option(metavar="OLD=NEW", help="Compare only these two judges; may be repeated."),
     ] = None,
-    fail_on: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="GATE",
-            help="Exit with 3 on `drift`, `worse`, `changed=0.1`, `version` or `probe`; may be "
-            "repeated.",
-        ),
-    ] = None,
+    fail_on: ComparisonGates = None,
 ) -> None:
     """Show which verdicts and figures changed between two folders, and whether that is drift."""
-    parse(fail_on or (), GATES)
     found = voirdire.compare(old, new, judges=dict(map(_pair, judge or ())), out=out or new)
     print_line(found.headline, "bold")
+    print_line(" ".join([*found.new_leaders, found.share_changed]))
     for each in found.probes:
         print_line(each.summary, "green" if each.state == "closed" else "red")
     if found.simulated:
         print_line(f"The replies of {listing(found.simulated)} are simulated.")
-    for warning in found.warnings:
+    for warning in (*(each.sentence for each in found.left_out), *found.warnings):
         warn(warning)
     _print_tables(found)
     say(f"\nThe full comparison is in {out or new}/comparison.html")

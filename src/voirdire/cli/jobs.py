@@ -6,6 +6,7 @@ import typer
 
 from voirdire.cli.options import SweepFile
 from voirdire.cli.terminal import BAD_INPUT, INCOMPLETE, err, say
+from voirdire.cli.watch import Every, period_in_seconds
 from voirdire.errors import InputError, VoirdireError
 
 if TYPE_CHECKING:
@@ -37,13 +38,19 @@ def submit(
     ],
     address: Dashboard = _LOCAL,
     wait: Wait = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Run a round of a watch, in place of the sweep.")
+    ] = False,
+    every: Every = None,
 ) -> None:
     """Send a sweep and its input files to a cluster, and print the job's id. Repeat to resume."""
     from voirdire.cluster.jobs import Jobs
     from voirdire.pipeline.inputs import SweepInputs
 
+    period_in_seconds(every)
+    command = ["watch", "--every", every] if every else ["watch" if watch else "run"]
     inputs = SweepInputs.read(sweep)
-    job = Jobs(address).submit(inputs, out)
+    job = Jobs(address).submit(inputs, out, command)
     say(job.id)
     say(f"Follow it with: voirdire status {job.id}", console=err)
     if wait:
@@ -98,13 +105,13 @@ def cancel(
 def _save(report: "Report", out: str) -> None:
     """Write a job's report, unless it would then pass for that of other data in the folder."""
     from voirdire.report.files import REPORT_FILES, parse_report, write_report
-    from voirdire.store.output import is_run_folder
+    from voirdire.store.output import WATCH_FILE, is_run_folder
     from voirdire.store.results import has_snapshot
     from voirdire.store.storage import Storage
 
     folder = Storage(out)
     folder.check_replaceable(REPORT_FILES)
-    if not (is_run_folder(folder) or has_snapshot(folder)):
+    if not (is_run_folder(folder) or has_snapshot(folder) or folder.has_own(WATCH_FILE)):
         write_report(report, folder.write)
     # If it is the job's own folder, the report is there already.
     elif not (held := folder.read("report.json")) or parse_report(held, out) != report:

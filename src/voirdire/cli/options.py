@@ -37,6 +37,15 @@ RayAddress = Annotated[
         help="Join this Ray cluster (`auto` or HOST:6379) in place of starting a private one.",
     ),
 ]
+MetricsPort = Annotated[
+    int | None,
+    typer.Option(
+        metavar="PORT",
+        min=1,
+        max=65535,
+        help="Serve Prometheus metrics here, on loopback. The default is 9471, if it is free.",
+    ),
+]
 
 
 def column_mapping(given: list[str] | None) -> dict[str, str]:

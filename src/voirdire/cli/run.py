@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from voirdire.cli.fail_on import FailOn, enforce_gates
-from voirdire.cli.options import RayAddress, SweepFile
+from voirdire.cli.options import MetricsPort, RayAddress, SweepFile
 from voirdire.cli.summary import print_summary
 from voirdire.cli.summary.layout import print_line
 from voirdire.cli.terminal import INCOMPLETE, say, warn
@@ -15,7 +15,6 @@ from voirdire.report.model import Report
 if TYPE_CHECKING:
     from voirdire.pipeline.run import RunOptions
 
-_METRICS_HELP = "Serve Prometheus metrics here, on loopback. The default is 9471, if it is free."
 _PILOT_HELP = "Run only the first N items, into the same folder, and project the whole sweep."
 _RETRY_HELP = "Call again where a row is unparsed, truncated, refused, blocked or too long."
 _CANCEL_HELP = "Cancel the folder's open batches, keep what they finished, and make no calls."
@@ -27,9 +26,7 @@ def run(
         str, typer.Option(metavar="DIR", help="The folder, or s3:// or gs:// URL, for all output.")
     ],
     address: RayAddress = None,
-    metrics_port: Annotated[
-        int | None, typer.Option(metavar="PORT", min=1, max=65535, help=_METRICS_HELP)
-    ] = None,
+    metrics_port: MetricsPort = None,
     fail_on: FailOn = None,
     pilot: Annotated[int | None, typer.Option(metavar="N", min=1, help=_PILOT_HELP)] = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help=_RETRY_HELP)] = False,

@@ -14,6 +14,7 @@ from voirdire.engine.workers.retry_queue import Trouble
 from voirdire.providers.call import Failure
 from voirdire.report.redaction import model_name
 from voirdire.report.run import Usage
+from voirdire.report.watch import Watch
 
 if TYPE_CHECKING:
     from voirdire.report.model import Report
@@ -91,6 +92,9 @@ class Observer:
         pass
 
     def report(self, report: "Report") -> None:
+        pass
+
+    def watch(self, watch: Watch) -> None:
         pass
 
 

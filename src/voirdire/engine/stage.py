@@ -4,7 +4,6 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import orjson
@@ -36,7 +35,8 @@ class Stage(ABC):
     """For each row, its index in `targets`."""
     rows: pa.Table
     """The columns that identify each row, `dataset` and `item` among them."""
-    cacheable: ClassVar[bool] = True
+    cacheable = True
+    """Whether it takes replies from the shared cache, and adds its own."""
     is_audited = False
     """Whether its replies are the judgments or scores that the report is about."""
     may_fail = False

@@ -11,7 +11,9 @@ from voirdire.engine.progress import LATENCY_BOUNDS_S, ModelProgress
 from voirdire.engine.quota.rate_limiter import LimiterStatus
 from voirdire.metrics.status_update import SERVICE_BOUNDS_S, ReportSummary
 from voirdire.metrics.sweep_registry import Snapshot, State, SweepStatus
+from voirdire.metrics.watch import WATCH_COUNTERS, WATCH_GAUGES, WatchUpdate
 from voirdire.report.rows import Grade
+from voirdire.report.watch import Watch
 
 Quotas = Mapping[str, Sequence[LimiterStatus]]
 """The status of each account's rate limiters, by the account's identity."""
@@ -50,6 +52,7 @@ GAUGES = {
     "grade": "1 for the judge's grade. It is provisional until the sweep is complete.",
     "service_spent_usd": "US dollars spent on live checks.",
     "service_budget_usd": "The budget for live checks.",
+    **WATCH_GAUGES,
 }
 COUNTERS = {
     "tokens": "Tokens, as the provider counted them.",
@@ -58,6 +61,8 @@ COUNTERS = {
     "pool_tokens": "The estimated tokens of those requests.",
     "pool_throttled": "429 responses, for all sweeps and live checks.",
     "service_requests": "Requests that the service answered.",
+    "service_findings": "What the service's checks found about their judges.",
+    **WATCH_COUNTERS,
 }
 HISTOGRAMS = {
     "provider_latency_seconds": "The provider's time for a reply, in this run.",
@@ -84,19 +89,29 @@ def exposition(snapshot: Snapshot, quotas: Quotas) -> bytes:
     for account, statuses in quotas.items():
         for limiter in statuses:
             _add_limiter(metrics, limiter, account)
+    for update in snapshot.watches:
+        _add_watch(metrics, update)
     _add_service(metrics, snapshot)
+    return generate_latest(metrics)
+
+
+def watch_exposition(watch: Watch) -> bytes:
+    """Return one watch's metrics, for the textfile collector of Prometheus's node exporter."""
+    metrics = _Collector("watch_")
+    _add_watch(metrics, WatchUpdate.of(watch))
     return generate_latest(metrics)
 
 
 class _Collector:
     """A Prometheus collector that is filled for one scrape."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
         kinds = {"gauge": GAUGES, "counter": COUNTERS, "histogram": HISTOGRAMS}
         self._metrics = {
             name: Metric(f"voirdire_{name}", meaning, kind)
             for kind, meanings in kinds.items()
             for name, meaning in meanings.items()
+            if name.startswith(prefix)
         }
 
     def collect(self) -> Iterator[Metric]:
@@ -151,6 +166,11 @@ def _add_report(metrics: _Collector, summary: ReportSummary, sweep: str) -> None
             metrics.put("grade", name == grade, sweep=sweep, judge=judge, grade=name)
 
 
+def _add_watch(metrics: _Collector, update: WatchUpdate) -> None:
+    for name, value, labels in update.samples:
+        metrics.put(name, value, sweep=update.id, **labels)
+
+
 def _add_limiter(metrics: _Collector, limiter: LimiterStatus, account: str) -> None:
     labels = {"pool": limiter.pool, "account": account[-8:], "model_id": limiter.model}
     for limit, value in limiter.limits._asdict().items():
@@ -164,6 +184,8 @@ def _add_service(metrics: _Collector, snapshot: Snapshot) -> None:
     requests = snapshot.requests
     for (route, status), count in requests.statuses.items():
         metrics.put("service_requests", count, route=route, status=str(status))
+    for (route, judge, finding), count in requests.findings.items():
+        metrics.put("service_findings", count, route=route, judge=judge, finding=finding)
     for route, total in requests.latency_sums.items():
         counts = [requests.latency_counts[route, k] for k in range(len(SERVICE_BOUNDS_S) + 1)]
         metrics.histogram("service_latency_seconds", SERVICE_BOUNDS_S, counts, total, route=route)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from voirdire.engine.progress import Observer, Progress
 from voirdire.metrics.status_update import ReportSummary, StatusUpdate
+from voirdire.metrics.watch import WatchUpdate
+from voirdire.report.watch import Watch
 
 if TYPE_CHECKING:
     from voirdire.report.model import Report
@@ -21,11 +23,14 @@ class StatusPublisher(Observer):
 
     wants_reports = True
 
-    def __init__(self, post: Callable[[StatusUpdate], bool], observer: Observer) -> None:
+    def __init__(
+        self, post: Callable[[StatusUpdate | WatchUpdate], bool], observer: Observer
+    ) -> None:
         self._post, self._observer = post, observer
         self._progress: Progress | None = None
         self._report: tuple[str, Report | None] = (uuid.uuid4().hex, None)
         self._posted_revision = ""
+        self._watch: WatchUpdate | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_posting, daemon=True)
         self._thread.start()
@@ -37,6 +42,10 @@ class StatusPublisher(Observer):
     def report(self, report: "Report") -> None:
         self._report = (uuid.uuid4().hex, report)
         self._observer.report(report)
+
+    def watch(self, watch: Watch) -> None:
+        self._watch = WatchUpdate.of(watch)
+        self._observer.watch(watch)
 
     def close(self) -> None:
         """Wait a bounded time for the final status to be posted."""
@@ -56,9 +65,11 @@ class StatusPublisher(Observer):
         # Reading in this order ensures that a complete sweep is posted with its final report.
         progress = self._progress
         revision, report = self._report
-        if progress is None:
-            return True
         with suppress(Exception):
+            if self._watch:
+                self._post(self._watch)
+            if progress is None:
+                return True
             is_new = report is not None and revision != self._posted_revision
             if (is_new or not self._post(StatusUpdate(progress, revision))) and report:
                 self._post(StatusUpdate(progress, revision, ReportSummary.of(report)))

@@ -75,6 +75,8 @@ class RequestStats:
     latency_counts: Counter[tuple[str, int]] = field(default_factory=Counter)
     """Counts by route and bucket of SERVICE_BOUNDS_S."""
     latency_sums: dict[str, float] = field(default_factory=dict)
+    findings: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """Counts by route, judge and what a check found about it."""
 
     def observe(self, route: str, status: int, seconds: float) -> None:
         self.statuses[route, status] += 1
@@ -84,11 +86,12 @@ class RequestStats:
             self.latency_sums[route] = self.latency_sums.get(route, 0.0) + seconds
 
     def clear(self) -> None:
-        for totals in self.statuses, self.latency_counts, self.latency_sums:
+        for totals in self.statuses, self.latency_counts, self.latency_sums, self.findings:
             totals.clear()
 
     def add(self, other: "RequestStats") -> None:
         self.statuses.update(other.statuses)
+        self.findings.update(other.findings)
         self.latency_counts.update(other.latency_counts)
         for route, seconds in other.latency_sums.items():
             self.latency_sums[route] = self.latency_sums.get(route, 0.0) + seconds

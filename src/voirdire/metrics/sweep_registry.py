@@ -10,12 +10,15 @@ from pydantic import BaseModel, ConfigDict
 
 from voirdire.engine.progress import ModelProgress
 from voirdire.metrics.status_update import ReportSummary, RequestStats, Spend, StatusUpdate
+from voirdire.metrics.watch import WatchUpdate
 
 State = Literal["running", "silent", "complete", "incomplete"]
 
 SILENT_S = 30.0
 EXPIRY_S = 3600.0
 MAX_ENDED = 50
+WATCH_EXPIRY_S = 35 * 86_400.0
+"""A watch outlasts its runs, so that one which has gone quiet can be seen."""
 
 
 class SweepStatus(BaseModel):
@@ -55,6 +58,7 @@ class Snapshot(NamedTuple):
     sweeps: list[tuple[SweepStatus, ReportSummary | None]]
     requests: RequestStats
     spend: Spend | None
+    watches: list[WatchUpdate]
 
 
 class SweepRegistry:
@@ -63,13 +67,17 @@ class SweepRegistry:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._lock = clock, threading.Lock()
         self._entries: dict[str, tuple[StatusUpdate, float]] = {}
+        self._watches: dict[str, tuple[WatchUpdate, float]] = {}
         self._requests = RequestStats()
         self._spend: Spend | None = None
         self._updated_at = clock()
 
-    def post(self, update: StatusUpdate) -> bool:
+    def post(self, update: StatusUpdate | WatchUpdate) -> bool:
         """Return whether the registry has this revision's report. If not, post it again with it."""
         with self._lock:
+            if isinstance(update, WatchUpdate):
+                self._watches[update.id] = (update, self._clock())
+                return True
             earlier, _ = self._entries.pop(update.progress.id, (None, 0.0))
             if not update.summary and earlier and earlier.revision == update.revision:
                 update = StatusUpdate(update.progress, update.revision, earlier.summary)
@@ -100,14 +108,16 @@ class SweepRegistry:
             self._expire()
             now, entries = self._clock(), sorted(self._entries.items())
             sweeps = [(_status(update, now - at), update.summary) for _, (update, at) in entries]
-            return Snapshot(sweeps, deepcopy(self._requests), self._spend)
+            watches = [update for update, _ in self._watches.values()]
+            return Snapshot(sweeps, deepcopy(self._requests), self._spend, watches)
 
     def is_idle(self) -> bool:
-        """Return whether every sweep has expired and no service is reporting."""
-        return self._clock() > self._updated_at + EXPIRY_S
+        """Return whether every sweep and watch has expired and no service is reporting."""
+        return self._clock() > self._updated_at + EXPIRY_S and not self.snapshot().watches
 
     def _expire(self) -> None:
         now = self._clock()
+        self._watches = {k: v for k, v in self._watches.items() if now <= v[1] + WATCH_EXPIRY_S}
         ended = 0
         for sweep, (update, at) in reversed(list(self._entries.items())):
             if _state(update, now - at) != "running":

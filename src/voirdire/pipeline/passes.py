@@ -78,7 +78,10 @@ class Pass:
 
 
 class PassRunner:
-    def __init__(self, inputs: SweepInputs, coordinator: Coordinator, preflight: Preflight) -> None:
+    def __init__(
+        self, inputs: SweepInputs, coordinator: Coordinator, preflight: Preflight, fresh: bool
+    ) -> None:
+        self._fresh = fresh
         self.inputs, self.coordinator, self._preflight = inputs, coordinator, preflight
         self._halted: dict[str, dict[str, Failure]] = {}
         """For each stage, the models that an earlier pass of this run halted."""
@@ -117,6 +120,8 @@ class PassRunner:
         self, this: Pass, step: Step, live_only: bool, texts_only: bool
     ) -> StageOutcome:
         stage, checkpoints = step.stage, None
+        if self._fresh:
+            _keep_fresh(stage)
         if stage.is_audited and (pairs := step.pairs) is not None:
             this.planned, this.skipped = len(pairs), pairs.skipped
             sweep, folder = self.inputs.sweep, self.coordinator.storage.output.folder
@@ -162,6 +167,14 @@ class PassRunner:
         this.sweep_run.notes.append(note)
         this.planned, this.sweep_run.stopped_short_of = rows, this.planned
         this.pipeline.keep_to_judged_items()
+
+
+def _keep_fresh(stage: Stage) -> None:
+    """Use the cache only for the stages that make texts and labels, which are to stay the same."""
+    stage.cacheable = isinstance(stage, TextStage) or stage.name == "panel"
+    if stage.name == "panel":
+        # A gold judge may be under audit too, and the two roles would then share their calls.
+        stage.sample_number = -1
 
 
 def report_builder(inputs: SweepInputs) -> Callable[..., Report]:

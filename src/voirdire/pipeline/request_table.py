@@ -109,7 +109,7 @@ def _rows_and_caps(calls: CallPlan, results: pa.Table) -> tuple[Codes, Codes]:
     """
     keys, earlier = calls.all_keys(), calls.earlier_rows
     order = np.argsort(keys, kind="stable")
-    wanted = keys_of(pa.table({"key": results["call"]}))
+    wanted = keys_of(results, "call")
     found = order[np.searchsorted(keys, wanted, sorter=order)]
     rows = np.concatenate([np.arange(len(calls.keys)), earlier])
     nth_cap = np.arange(len(earlier)) - np.searchsorted(earlier, earlier)

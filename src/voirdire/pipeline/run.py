@@ -41,6 +41,8 @@ class RunOptions:
     """Call again for the rows whose replies are unusable."""
     cancel_batches: bool = False
     """Cancel the open batches, keep what they finished, and make no calls."""
+    fresh: bool = False
+    """Take from the cache only what is judged, and none of the judges' replies."""
 
     def __post_init__(self) -> None:
         if self.pilot is not None and self.pilot < 1:
@@ -48,10 +50,10 @@ class RunOptions:
 
 
 def open_coordinator(
-    sweep: Sweep, output: Output, backend: Backend, observer: Observer
+    sweep: Sweep, output: Output, backend: Backend, observer: Observer, run_id: str | None = None
 ) -> Coordinator:
     storage = RunStorage.open(output, sweep)
-    tenant = Tenant(sweep_id(sweep.name, output.folder.location))
+    tenant = Tenant(run_id or sweep_id(sweep.name, output.folder.location))
     return Coordinator(
         storage, backend, tenant, name=sweep.name, workers=sweep.workers, observer=observer
     )
@@ -89,7 +91,7 @@ async def _make_calls(inputs: SweepInputs, coordinator: Coordinator, options: Ru
     sweep, folder, roles = inputs.sweep, coordinator.storage.output.folder, inputs.roles()
     coordinator.retry_before = time.time_ns() // 1000 if options.retry_failed else 0
     settings = await asyncio.to_thread(TargetSettings, folder, sweep, roles)
-    runner = PassRunner(inputs, coordinator, Preflight(coordinator, sweep, settings))
+    runner = PassRunner(inputs, coordinator, Preflight(coordinator, sweep, settings), options.fresh)
     targets = [setting.target for setting in settings.all()]
     await _resume_batches(sweep, targets, coordinator, options.cancel_batches)
     if options.cancel_batches:

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from voirdire.report.formatting import MEASURES, count, listing, number, percent, points
 from voirdire.report.gates import Threshold, parse
+from voirdire.report.row_filters import distinct, estimated, grouped, where
 from voirdire.report.rows import Record, Row, Source, Tested
 from voirdire.report.win_rate_rows import REFERENCES, Reference
 
@@ -24,6 +25,7 @@ Measure = Literal[
     "coverage",
     "gap",
 ]
+Exclusion = Literal["replayed", "edited", "unanswered"]
 ProbeState = Literal["closed", "open", "opened", "untested"]
 DRIFT_LEVEL = 0.01
 """A gate in CI runs again and again, so drift has a stricter level than a report's findings."""
@@ -66,19 +68,26 @@ class Change(Tested):
     after: float | None = None
     after_low: float | None = None
     after_high: float | None = None
+    labels: Literal["towards", "away"] | None = None
+    """How a win rate or a mean score moved against the labels, where they can tell."""
     drift: bool = False
     """Whether the change is larger than the judge's own noise would give."""
 
     @property
+    def is_bias(self) -> bool:
+        """Whether the measure has a sign, and is best at zero."""
+        return self.measure in ("position_lean", "length_lean", "tilt", "probe")
+
+    @property
     def outcome(self) -> Literal["better", "worse", "drift", ""]:
-        """What the drift is, if there is any. A win rate or score is neither better nor worse."""
+        """What the drift is, if there is any. Only labels make a win rate or a score better."""
         if not self.drift:
             return ""
         if self.model:
-            return "drift"
+            return "drift" if not self.labels else "worse" if self.labels == "away" else "better"
         if self.measure in ("false_pass", "false_fail"):
             return "worse" if (self.value or 0) > 0 else "better"
-        if self.measure not in ("position_lean", "length_lean", "tilt", "probe"):
+        if not self.is_bias:
             return "better" if (self.value or 0) > 0 else "worse"
         before, after = self.before or 0, self.after or 0
         if self.held_against == "rise":
@@ -117,12 +126,36 @@ class Change(Tested):
     @property
     def sentence(self) -> str:
         moved = f"from {self.shown(self.before)} to {self.shown(self.after)}"
+        labels = {"towards": ", towards the labels", "away": ", away from the labels", None: ""}
+        moved += labels[self.labels]
         return f"{self.judge}: {self.name} went {moved}, a change of {self.change}."
 
 
 def _least_size(low: float | None, high: float | None) -> float:
     """Returns the smallest absolute value in an interval."""
     return max(low or 0, -(high or 0), 0)
+
+
+class LeftOut(Record):
+    """Judgments or scores of one judge that both folders have, and that are not compared."""
+
+    judge: str
+    reason: Exclusion
+    """Both hold the same reply; or, in a watch, the question differs or a call got no reply."""
+    rows: int
+    of_rows: int
+
+    @property
+    def sentence(self) -> str:
+        why = {
+            "replayed": "both folders hold the same stored reply, which shows nothing about the "
+            "judge today. Run the new sweep into a new folder without `cache`, or use `voirdire "
+            "watch`",
+            "edited": "the item, the prompt or a setting was edited since the baseline",
+            "unanswered": "the provider gave no reply",
+        }[self.reason]
+        share = "All" if self.rows == self.of_rows else f"{self.rows:,}"
+        return f"{share} of {self.judge}'s {self.of_rows:,} verdicts are left out, since {why}."
 
 
 class ProbeOutcome(Record):
@@ -143,6 +176,17 @@ class SettingChange(Record):
     old: JsonValue
     new: JsonValue
 
+    @property
+    def is_version(self) -> bool:
+        return self.setting == "served version"
+
+    @property
+    def sentence(self) -> str:
+        old, new = ("not set" if value is None else value for value in (self.old, self.new))
+        if self.is_version:
+            return f"{self.judge} was served by {old}, and now by {new}."
+        return f"{self.judge}'s `{self.setting}` was {old}, and is now {new}."
+
 
 class Comparison(Record):
     """What changed between two folders, on the rows that both have. Datasets are pooled."""
@@ -154,11 +198,14 @@ class Comparison(Record):
     new: str
     items: int
     """The items that were compared."""
+    level: float = DRIFT_LEVEL
+    """A change is drift if its q is under this."""
     warnings: list[str] = Field(default_factory=list)
     simulated: list[str] = Field(default_factory=list)
     """The judges whose replies came from the simulated provider in either folder."""
     missing_judges: list[str] = Field(default_factory=list)
     """The old folder's judges that could not be compared, since the new one lacks their rows."""
+    left_out: list[LeftOut] = Field(default_factory=list)
     verdicts: list[ChangedVerdicts] = Field(default_factory=list)
     changes: list[Change] = Field(default_factory=list)
     probes: list[ProbeOutcome] = Field(default_factory=list)
@@ -166,26 +213,48 @@ class Comparison(Record):
 
     @property
     def headline(self) -> str:
-        """The share of verdicts that changed, and the figures that drifted."""
-        return f"{self.share_changed} {self.what_moved}"
+        """Whether the change helped, in one sentence."""
+        better, worse = (listing(self._moved(each), 3) for each in ("better", "worse"))
+        if better and worse:
+            return f"The change helped with {better}, but made {worse} worse."
+        if better or worse:
+            return (
+                f"The change helped with {better}." if better else f"The change made {worse} worse."
+            )
+        if moved := listing(self._moved("drift"), 3):
+            return f"The change moved {moved}, but nothing shows whether for better or worse."
+        if unproven := self.unproven_judges:
+            return f"These folders cannot show whether {listing(unproven)} changed."
+        return f"The change made no difference that {count(self.items, 'item')} can show."
+
+    @property
+    def unproven_judges(self) -> list[str]:
+        """The judges for which most of the rows in both folders could not be compared."""
+        by_judge = grouped(self.left_out, "judge").items()
+        return [j for j, own in by_judge if 2 * sum(row.rows for row in own) > own[0].of_rows]
+
+    @property
+    def new_leaders(self) -> list[str]:
+        """A sentence for each judge that now has another model in front."""
+        rates = [r for r in estimated(self.changes) if r.model and not (r.criterion or r.reference)]
+        sentences = []
+        for (judge, _), own in grouped(rates, "judge", "measure").items():
+            old, new = max(own, key=lambda r: r.before or 0), max(own, key=lambda r: r.after or 0)
+            if old.before != new.before and old.after != new.after:
+                chance = "" if old.drift or new.drift else " Chance alone could have done that."
+                sentences.append(
+                    f"By {judge}'s {MEASURES[new.measure]}s, {new.model} is now in front, where "
+                    f"{old.model} was.{chance}"
+                )
+        return sentences
 
     @property
     def share_changed(self) -> str:
         total, changed = (sum(getattr(r, name) for r in self.verdicts) for name in ("n", "changed"))
         noun = "score" if all(row.source == "scores" for row in self.verdicts) else "verdict"
         if not total:
-            return f"No {noun} is usable in both folders."
+            return f"No {noun} could be compared."
         return f"{percent(changed / total)} of {count(total, noun)} changed."
-
-    @property
-    def what_moved(self) -> str:
-        words = {"worse": "Worse", "better": "Better", "drift": "Moved by more than chance"}
-        moved = [
-            f"{word}: {listing(names, 3)}."
-            for outcome, word in words.items()
-            if (names := [self._named(row) for row in self.reported if row.outcome == outcome])
-        ]
-        return " ".join(moved) or "No figure moved by more than chance."
 
     @property
     def reported(self) -> list[Change]:
@@ -197,14 +266,22 @@ class Comparison(Record):
         mirrored = models[1:] if len(models) == 2 else []
         return [r for r in self.changes if r.measure == "mean_score" or r.model not in mirrored]
 
-    def _named(self, row: Change) -> str:
-        several = any(each.judge != row.judge for each in self.verdicts)
-        return f"{row.judge}'s {row.name}" if several else row.name
+    def _moved(self, outcome: str) -> list[str]:
+        """Names what drifted in this way, and the probes that opened or closed without drift."""
+        names = [(r.judge, r.name) for r in self.reported if r.outcome == outcome and not r.probe]
+        state = {"better": "closed", "worse": "opened"}.get(outcome)
+        probes = [(r.judge, r.probe) for r in self.reported if r.outcome == outcome and r.probe]
+        probes += [(r.judge, r.probe) for r in where(self.probes, state=state)]
+        names += [(judge, f"resistance to {probe}") for judge, probe in probes]
+        several = len(distinct(self.verdicts, "judge")) > 1
+        return [f"{j}'s {name}" if several else f"the {name}" for j, name in dict.fromkeys(names)]
 
     def tripped(self, gates: Sequence[str]) -> list[str]:
         """Returns a sentence for each thing that trips one of these `--fail-on` gates."""
         parsed = parse(gates, GATES)
         found = [f"{judge} could not be compared." for judge in self.missing_judges if parsed]
+        unproven = self.unproven_judges if parsed else []
+        found += [each.sentence for each in self.left_out if each.judge in unproven]
         found += [sentence for gate in parsed for sentence in self._check(*gate)]
         return list(dict.fromkeys(found))
 
@@ -214,9 +291,7 @@ class Comparison(Record):
                 if row.value is None or row.value > least:
                     yield row.reason or f"{percent(row.value)} of {row.judge}'s verdicts changed."
         elif gate == "version":
-            for each in self.settings:
-                if each.setting == "served version":
-                    yield f"{each.judge} was served by {each.old}, and now by {each.new}."
+            yield from (each.sentence for each in self.settings if each.is_version)
         elif gate == "probe":
             yield from (each.summary for each in self.probes if each.state != "closed")
             if not self.probes and not any(row.probe for row in self.changes):

@@ -46,9 +46,11 @@ class Overview:
         self.scores = score_result(report)
         self.corrected_win_rates = corrected_win_rates(report)
         self.ranking = None if self.scores else ranking(report)
-        self.headline = headline(
+        self.result_headline = headline(
             report, self.head_to_head, self.scores, self.ranking, self.simulated
         )
+        watch = report.run and report.run.watch
+        self.headline = watch.headline.removesuffix(".") if watch else self.result_headline
         self.effects, self.effect_noun = effects(report)
         self.is_probed = bool(tests_of(report))
         self.probe_findings = findings_in_words(report)

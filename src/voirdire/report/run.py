@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue, computed_field
 
+from voirdire.report.watch import Watch
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
@@ -80,6 +82,8 @@ class Run(_Record):
     pilot: Pilot | None = None
     next_step: str | None = None
     """What to do to finish a sweep that is incomplete."""
+    watch: Watch | None = None
+    """In the report at the top of a watch's folder: its history."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -24,8 +24,20 @@ def take_replies(cache: CallLog, log: CallLog, keys: Keys) -> None:
 def give_replies(cache: CallLog, log: CallLog, keys: Keys) -> None:
     """Copy the log's replies that the cache lacks, which may include a second reply to a key."""
     keys = np.unique(keys)
-    present = np.sort(np.concatenate([np.empty(0, _ID), *map(_ids, cache.find(keys))]))
+    present = reply_ids(cache, keys)
     _copy((table.filter(~in_sorted(_ids(table), present)) for table in log.find(keys)), cache)
+
+
+def reply_ids(log: CallLog, keys: Keys, before: int | None = None) -> Keys:
+    """The sorted ids of the log's replies to these keys. An id starts with the reply's key.
+
+    `before` keeps only those that were given before that time, in microseconds.
+    """
+    wanted = _IS_REPLY
+    if before is not None:
+        wanted &= pc.field("at") < pa.scalar(before, SCHEMA.field("at").type)
+    found = (_ids(table.filter(wanted)) for table in log.find(np.unique(keys)))
+    return np.sort(np.concatenate([np.empty(0, _ID), *found]))
 
 
 def _ids(table: pa.Table) -> Keys:

@@ -75,8 +75,8 @@ def replies_of(table: pa.Table) -> Iterator[Reply]:
     return map(Reply, *(table[name].to_pylist() for name in Reply._fields))
 
 
-def keys_of(table: pa.Table) -> Keys:
-    column = table["key"].combine_chunks()
+def keys_of(table: pa.Table, name: str = "key") -> Keys:
+    column = table[name].combine_chunks()
     if not len(column):
         return np.empty(0, f"S{KEY_BYTES}")
     buffer = column.buffers()[1]

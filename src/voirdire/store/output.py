@@ -15,6 +15,7 @@ from voirdire.store.json_files import read_json_file, write_json_file
 from voirdire.store.lock import lock_output
 from voirdire.store.storage import Storage, normalize_location
 
+WATCH_FILE = "watch.json"
 _FILE, _DESIGN = "store.json", "design.json"
 _STATE = (_FILE, _DESIGN, "budget.json", "preflight.json", "calls/", "batches/", "daily_counts/")
 """What any run may write in its folder, whether it is a sweep or the service."""
@@ -70,6 +71,8 @@ def open_output(location: str | os.PathLike[str]) -> Iterator[Output]:
     folder = Storage(location)
     # A later release's folder gets its own error, so the token is read first.
     read_json_file(folder, _FILE)
+    if folder.has_own(WATCH_FILE):
+        raise InputError(f"{folder.location} is the folder of a watch. Give another --out.")
     folder.check_replaceable(_STATE)
     with lock_output(folder) as lost:
         if not is_run_folder(folder):

@@ -34,6 +34,7 @@ _STARTS = {
     "report.html": _PAGE,
     "comparison.json": rb'\{\s*"schema_version": ?\d+,\s*"version": ?"[^"]*",\s*"old"',
     "comparison.html": _PAGE,
+    "metrics.prom": rb"# HELP voirdire_watch_",
     "sweep.schema.json": rb'(?s)\{\s*"\$schema".*"api_key_env".*"title": "Sweep"',
 }
 _FIELD_OF = {
@@ -42,6 +43,8 @@ _FIELD_OF = {
     "lock.json": "machine",
     "budget.json": "committed_usd",
     "preflight.json": "targets",
+    "watch.json": "last_complete",
+    "round.json": "readings",
     "review.json": "pairs",
     "_inputs/index.json": "same_model",
 }

@@ -60,6 +60,13 @@ class Storage:
         # Only the address is pickled, so that each process finds its own credentials.
         return Storage, (self._address,)
 
+    def address_of(self, subfolder: str) -> str:
+        """The path or URL of a subfolder, with any options that this one's URL has."""
+        if self.is_local:
+            return f"{self.location}/{subfolder}"
+        address, mark, options = self._address.partition("?")
+        return f"{address.rstrip('/')}/{subfolder}{mark}{options}"
+
     def read(self, name: str) -> bytes | None:
         """The file's content, or None if there is no such file."""
         return self._with_file(name, lambda file: bytes(file.read()))

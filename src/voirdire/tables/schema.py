@@ -65,6 +65,7 @@ KEYS: Mapping[TableName, tuple[str, ...]] = {
     "scores": ("dataset", "item", "judge", "model", "criterion"),
 }
 """The columns that identify a row. Labels have none: several people may label one case."""
+PROBE_KEYS = ("probe", "condition", *KEYS["judgments"], "model", "criterion")
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -1,17 +1,19 @@
 """The figures of a comparison. Both sides have the same rows, so their votes line up one to one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.analysis.codes import encode, numbers
+from voirdire.analysis.compare.drift import drift_in_comparison
 from voirdire.analysis.compare.pairing import Both, SharedRows
 from voirdire.analysis.compare.probes import probe_changes
 from voirdire.analysis.data import AnalysisData
-from voirdire.analysis.fields import add_q_values, interval_fields, number
+from voirdire.analysis.fields import interval_fields, number
 from voirdire.analysis.judges.measures import BOUNDS, change_fields, vote_measures
 from voirdire.analysis.labels.gaps import excess_for_kin, excess_over_labels
 from voirdire.analysis.labels.references import Preferences
@@ -19,13 +21,13 @@ from voirdire.analysis.scores.cases import LabelledScores
 from voirdire.analysis.scores.errors import agreement
 from voirdire.analysis.scores.samples import doubted_models
 from voirdire.analysis.scores.verdicts import NO_CRITERION, as_verdicts, is_pass_fail, score_range
-from voirdire.report.comparison import DRIFT_LEVEL, Change, ChangedVerdicts, Measure
+from voirdire.report.comparison import Change, ChangedVerdicts, Measure
 from voirdire.report.formatting import MEASURES
 from voirdire.report.row_filters import by
 from voirdire.report.rows import Source
 from voirdire.report.win_rate_rows import Reference
 from voirdire.stats.arrays import Codes, Floats, Mask
-from voirdire.stats.paired import paired_means
+from voirdire.stats.paired import PairedMeans, paired_means
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class _Values:
     model: Codes | None = None
     reference: Reference | None = None
     criterion: str | None = None
+    excess: Floats | None = None
+    """For a win rate or a mean score: the values whose mean is its gap from the labels."""
 
 
 def changed_verdicts(data: AnalysisData, shared: SharedRows) -> Iterator[ChangedVerdicts]:
@@ -66,7 +70,12 @@ def changed_verdicts(data: AnalysisData, shared: SharedRows) -> Iterator[Changed
             )
 
 
-def paired_changes(old: AnalysisData, new: AnalysisData, shared: SharedRows) -> list[Change]:
+def paired_changes(
+    old: AnalysisData,
+    new: AnalysisData,
+    shared: SharedRows,
+    mark_drift: Callable[[Sequence[Change]], list[Change]] = drift_in_comparison,
+) -> list[Change]:
     """Returns the change in every measure that the data give, and marks those that are drift."""
     before, after = (
         by(_measures(side), "measure", "reference", "criterion") for side in (old, new)
@@ -74,15 +83,13 @@ def paired_changes(old: AnalysisData, new: AnalysisData, shared: SharedRows) -> 
     pairs = [(before[key], after[key]) for key in after if key in before]
     rows = [row for pair in (*pairs, _coverage(new, shared)) for row in _changes(new, *pair)]
     rows += probe_changes(old, new)
-    # A gap changes as the win rate does, and one against peers also moves when they do.
-    tested = [row for row in rows if row.measure != "gap" and row.reference != "peers"]
-    others = [row for row in rows if row.measure == "gap" or row.reference == "peers"]
-    rows = [row.model_copy(update={"drift": _is_drift(row)}) for row in add_q_values(tested)]
-    return sorted(rows + others, key=lambda row: (row.judge, list(MEASURES).index(row.measure)))
-
-
-def _is_drift(row: Change) -> bool:
-    return row.q is not None and row.q < DRIFT_LEVEL
+    # A gap changes as the win rate does, and so does a tilt if there are only two models. Either,
+    # against peers, also moves when they do.
+    repeats = ("gap", "tilt") if len(new.models) == 2 else ("gap",)
+    tested = [row for row in rows if row.measure not in repeats and row.reference != "peers"]
+    others = [row for row in rows if row.measure in repeats or row.reference == "peers"]
+    rows = mark_drift(tested) + others
+    return sorted(rows, key=lambda row: (row.judge, list(MEASURES).index(row.measure)))
 
 
 def _changes(data: AnalysisData, before: _Values, after: _Values) -> Iterator[Change]:
@@ -90,6 +97,9 @@ def _changes(data: AnalysisData, before: _Values, after: _Values) -> Iterator[Ch
     cell = after.judge * width + (0 if after.model is None else after.model)
     unit, cells = data.unit_of_item[after.item], len(data.judges) * width
     means = paired_means(data.resamples, unit, cell, before.value, after.value, cells)
+    gaps = None
+    if before.excess is not None and after.excess is not None:
+        gaps = paired_means(data.resamples, unit, cell, before.excess, after.excess, cells)
     for code in np.flatnonzero(means.before.n).tolist():
         judge, model = divmod(code, width)
         bounds = BOUNDS.get(after.measure, (0, 1))
@@ -102,8 +112,22 @@ def _changes(data: AnalysisData, before: _Values, after: _Values) -> Iterator[Ch
             model=None if after.model is None else data.models[model],
             reference=after.reference,
             criterion=after.criterion,
+            labels=gaps and _direction(gaps, code, bounds[1] - bounds[0]),
             **change_fields(means, code, "There are too few items.", bounds),
         )
+
+
+def _direction(gaps: PairedMeans, cell: int, span: float) -> Literal["towards", "away"] | None:
+    """Says how a figure moved, if the larger of its two gaps from the labels is beyond chance."""
+    old, new = (side.estimate(cell, (-span, span)) for side in (gaps.before, gaps.after))
+    if old is None or new is None:
+        return None
+    smaller, larger = sorted([old, new], key=lambda gap: abs(gap.value))
+    # A gap that changed its sign has moved for certain, but may be no larger or smaller.
+    least = abs(smaller.value) if old.value * new.value < 0 else 0
+    if max(larger.low, -larger.high) <= least or old.value == new.value:
+        return None
+    return "away" if larger is new else "towards"
 
 
 def _measures(data: AnalysisData) -> Iterator[_Values]:
@@ -123,12 +147,12 @@ def _measures(data: AnalysisData) -> Iterator[_Values]:
             tilts[reference][votes.judge == judge] = excess[votes.judge == judge]
     item, judges = np.tile(votes.item, 2), np.tile(votes.judge, 2)
     model = np.append(votes.a, votes.b)
-    yield _Values("win_rate", item, judges, np.append(votes.value, 1 - votes.value), model)
+    over_labels = excess_over_labels(preferences)
+    wins = np.append(votes.value, 1 - votes.value)
+    yield _Values("win_rate", item, judges, wins, model, excess=over_labels)
     for reference, theirs in preferences.references.items():
         excess = votes.value - theirs
-        gaps = (
-            np.append(excess, -excess) if reference == "peers" else excess_over_labels(preferences)
-        )
+        gaps = np.append(excess, -excess) if reference == "peers" else over_labels
         yield _Values("gap", item, judges, gaps, model, reference)
         yield _Values("tilt", votes.item, votes.judge, tilts[reference], None, reference)
 
@@ -139,15 +163,13 @@ def _score_measures(data: AnalysisData) -> Iterator[_Values]:
     doubts = list(doubted_models(labelled, data.pooled))
     for code in (NO_CRITERION, *data.listed_criteria):
         name = data.criterion_name(code)
-        scores = labelled.scores(code, data.pooled).usable()
         cases = labelled.cases(code, data.pooled)
-        yield _Values(
-            "mean_score", scores.item, scores.judge, scores.score, scores.model, None, name
-        )
         unfit = np.isin(cases.model, doubts) | np.isin(
             cases.judge, [*labelled.other_scales(code, cases)]
         )
         label = np.where(unfit | cases.by_judge, np.nan, cases.label)
+        scores = cases.item, cases.judge, cases.score, cases.model
+        yield _Values("mean_score", *scores, criterion=name, excess=cases.score - label)
         if np.isnan(label).all():
             continue
         known = ~np.isnan(label)

@@ -1,6 +1,7 @@
 """Pairs the judges of two folders, and the rows that both have."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,9 @@ import pyarrow.compute as pc
 
 from voirdire.analysis.codes import encode, numbers
 from voirdire.errors import InputError, did_you_mean
+from voirdire.report.comparison import Exclusion
 from voirdire.stats.arrays import Mask
-from voirdire.tables.schema import KEYS, Tables
+from voirdire.tables.schema import KEYS, PROBE_KEYS, Tables
 
 Both = tuple[pa.Table, pa.Table]
 """The old folder's rows and the new one's, row for row."""
@@ -53,17 +55,40 @@ class SharedRows:
     def __init__(self, old: Tables, new: Tables) -> None:
         self.judgments = _aligned(old.judgments, new.judgments, KEYS["judgments"])
         self.scores = _aligned(old.scores, new.scores, KEYS["scores"])
+        self.probes = _aligned(old.probes, new.probes, PROBE_KEYS)
         self.judged: Mask = np.array([encode(t["status"], ["ok"]) == 0 for t in self.judgments])
         """Whether each judgment is usable, in the old folder and in the new."""
         self.scored: Mask = np.isfinite([numbers(table["score"]) for table in self.scores])
+        self.left_out: dict[Exclusion, Counter[str]] = {}
+        """For each reason, how many judgments and scores of each judge are not compared."""
 
-    def usable(self) -> tuple[list[pa.Table], list[pa.Table]]:
-        """Returns both sides' judgments and scores, with a row failed if it failed on either."""
+    def rows_by_judge(self) -> Counter[str]:
+        counts = (pc.value_counts(rows[1]["judge"]) for rows in (self.judgments, self.scores))
+        found = ({row["values"]: row["counts"] for row in each.to_pylist()} for each in counts)
+        return sum(map(Counter, found), Counter())
+
+    def leave_out(self, reason: Exclusion, applies: Callable[[Both], Mask]) -> None:
+        def without(rows: Both, dropped: Mask) -> Both:
+            return rows[0].filter(~dropped), rows[1].filter(~dropped)
+
+        before, votes, scores = self.rows_by_judge(), applies(self.judgments), applies(self.scores)
+        self.judgments, self.judged = without(self.judgments, votes), self.judged[:, ~votes]
+        self.scores, self.scored = without(self.scores, scores), self.scored[:, ~scores]
+        self.probes = without(self.probes, applies(self.probes))
+        self.left_out[reason] = before - self.rows_by_judge()
+
+    def sides(self, old: Tables, new: Tables) -> Iterator[Tables]:
+        """Yields both folders' tables on these rows, with a row failed if it failed on either."""
         judged, scored = self.judged.all(axis=0), self.scored.all(axis=0)
-        return (
-            [_with(t, "status", pc.if_else(judged, t["status"], "failed")) for t in self.judgments],
-            [_with(t, "score", pc.if_else(scored, t["score"], None)) for t in self.scores],
-        )
+        for tables, votes, scores, probes in zip(
+            (old, new), self.judgments, self.scores, self.probes, strict=True
+        ):
+            yield replace(
+                tables,
+                judgments=_with(votes, "status", pc.if_else(judged, votes["status"], "failed")),
+                scores=_with(scores, "score", pc.if_else(scored, scores["score"], None)),
+                probes=probes,
+            )
 
 
 def _aligned(old: pa.Table, new: pa.Table, keys: Sequence[str]) -> Both:

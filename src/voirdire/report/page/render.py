@@ -20,7 +20,7 @@ from markupsafe import Markup
 from voirdire.config.lineage import RELATIONS
 from voirdire.report import formatting, row_filters
 from voirdire.report.overview import GRADES, Overview
-from voirdire.report.page import text
+from voirdire.report.page import history, text
 from voirdire.report.page.axis import axis_for, shade
 from voirdire.report.schema import ReportData
 from voirdire.report.win_rate_rows import REFERENCES
@@ -103,6 +103,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(axis_for=axis_for, shade=shade, RELATIONS=RELATIONS, ALPHA=ALPHA)
     environment.globals.update(GRADES=GRADES, MEASURES=formatting.MEASURES, REFERENCES=REFERENCES)
+    environment.globals.update(charts=history.charts, MAX_CHARTS=history.MAX_CHARTS)
     for function in formatting.count, formatting.dollars, formatting.listing, text.prose:
         environment.filters[function.__name__] = function
     for name in "number", "percent", "points", "probability", "upper_bound":
