@@ -18,6 +18,7 @@ ALL = (
     "analysis_speed",
     "readers",
     "results_folder",
+    "watch_rounds",
 )
 
 for name in sys.argv[1:] or ALL:

@@ -285,3 +285,16 @@ def test_replies_from_one_cache_are_no_evidence_and_pass_no_gate(runner, rating)
     assert (found.left_out, found.verdicts[0].n, found.verdicts[0].changed > 0) == ([], 12, True)
     shutil.rmtree(new / "calls")
     assert_no_evidence()
+
+
+def test_labels_that_look_random_beside_only_one_folders_scores_give_no_agreement(folder):
+    labels = [{"item": x, "model": "m", "score": x % 2} for x in range(60)]
+    old, new = (
+        folder(
+            name,
+            scores=[{"item": x, "judge": "j", "model": "m", "score": score(x)} for x in range(200)],
+            labels=labels,
+        )
+        for name, score in (("old", lambda x: int(x < 60)), ("new", lambda x: x % 2))
+    )
+    assert {row.measure for row in voirdire.compare(old, new).changes} == {"mean_score", "coverage"}

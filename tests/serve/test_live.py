@@ -67,6 +67,8 @@ async def test_replayed_verdicts_are_marked_and_fresh_ones_show_a_change(
         simulator.change(models={"alder": changed})
         second, paid = await check(2), simulator.total("answered")
         fresh = [await check(1, fresh=True) for _ in range(2)]
+        report = await http.post("/v1/checks/judgments", json={rows: second[rows]})
+    assert "replayed" not in " ".join(report.raise_for_status().json()["warnings"])
     assert (first["replayed"], {row["replayed"] for row in first[rows]}) == (0, {False})
     assert {(row["item"], row["replayed"]) for row in second[rows]} == {("0", True), ("1", False)}
     assert second["replayed"] == len(first[rows])
@@ -133,7 +135,8 @@ async def test_nothing_is_paid_for_twice_at_once_or_after_a_restart(serving, sim
     assert [answer.status_code for answer in answers] == [200] * 20
     async with serving() as http:
         again = await http.post(LIVE, json=checks[0])
-    assert again.json()["judgments"] == answers[0].json()["judgments"]
+    first = answers[0].json()["judgments"]
+    assert again.json()["judgments"] == [row | {"replayed": True} for row in first]
     assert simulator.total("answered") == 10 * 12
 
 

@@ -171,6 +171,8 @@ def _score_measures(data: AnalysisData) -> Iterator[_Values]:
         scores = cases.item, cases.judge, cases.score, cases.model
         yield _Values("mean_score", *scores, criterion=name, excess=cases.score - label)
         if np.isnan(label).all():
+            # The other folder's labels may be usable, and the two sides' values must line up.
+            yield _Values("oracle_agreement", cases.item, cases.judge, label, criterion=name)
             continue
         known = ~np.isnan(label)
         bounds = score_range(np.append(cases.score[known], label[known]))

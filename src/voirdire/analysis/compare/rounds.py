@@ -52,7 +52,10 @@ def misreports(report: ReportData, judge: str, *, has_drifted: bool) -> list[str
 
     Drift is itself that rare, so after it the report's own finding stands.
     """
-    rows: list[CorrectedRow] = [*report.corrected_win_rates, *report.corrected_scores]
+    rows: list[CorrectedRow] = [
+        *report.corrected_win_rates,
+        *where(report.corrected_scores, criterion=None),
+    ]
     own = (row for row in where(report.overall(rows), judge=judge) if row.gap_q is not None)
     clear = {row.model for row in own if (row.gap_q or 0) < ROUND_LEVEL}
     found = (model for each in where(report.findings, judge=judge) for model in each.misreports)
