@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 
 from voirdire.cluster.connect import ray_session
@@ -54,7 +54,7 @@ def watch_rounds(
     metrics_port: int | None = None,
     note: Callable[[str], None] = LOG.warning,
     every_s: float | None = None,
-) -> Iterator[RoundResult]:
+) -> Generator[RoundResult, None, None]:
     """Yield one round or, with `every_s`, each round as it falls due."""
     inputs, folder = SweepInputs.read(source), WatchFolder(out)
     is_private = check_before_start(inputs, address, note)

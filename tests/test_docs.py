@@ -204,8 +204,11 @@ def inputs(tmp_path, monkeypatch):
 
 
 def needs_ray(code):
-    """`run_sweep` starts Ray. tests/real/test_monitoring.py runs the service's examples."""
-    return "run_sweep" in code or code in blocks("python", [DOCS / "reference/service.md"]).values()
+    """A sweep starts Ray. tests/real/test_monitoring.py runs the service's examples."""
+    return (
+        "voirdire.cluster" in code
+        or code in blocks("python", [DOCS / "reference/service.md"]).values()
+    )
 
 
 @each_block("python", lambda code: not needs_ray(code) and "out/demo" not in code)

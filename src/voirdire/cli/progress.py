@@ -18,19 +18,20 @@ from voirdire.report.formatting import printable
 _LOG_EVERY_S = 10.0
 
 
-@contextmanager
-def show_progress() -> Iterator[Observer]:
-    """An observer that shows a run's progress and notes for as long as its context is open."""
-    live = Live(Text("Starting..."), console=err, auto_refresh=False, transient=True)
-    with live if err.is_terminal else nullcontext():
-        yield _Display(live)
-        live.transient = False
+class ProgressDisplay(Observer):
+    """Shows a run's progress and notes, within `shown`."""
 
+    _live: Live
+    _logged_at: float
+    _noted: set[str]
 
-class _Display(Observer):
-    def __init__(self, live: Live) -> None:
-        self._live, self._logged_at = live, time.monotonic()
-        self._noted: set[str] = set()
+    @contextmanager
+    def shown(self, at_first: str = "Starting...") -> Iterator[None]:
+        self._live = Live(Text(at_first), console=err, auto_refresh=False, transient=True)
+        self._logged_at, self._noted = time.monotonic(), set()
+        with self._live if err.is_terminal else nullcontext():
+            yield
+            self._live.transient = False
 
     def progress(self, progress: Progress) -> None:
         models, is_running = progress.current, progress.state == "running"

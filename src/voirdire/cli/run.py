@@ -58,12 +58,12 @@ def run_with_progress(
     metrics_port: int | None = None,
     options: "RunOptions | None" = None,
 ) -> Report:
-    from voirdire.cli.progress import show_progress
+    from voirdire.cli.progress import ProgressDisplay
     from voirdire.cluster.run import run_inputs
     from voirdire.pipeline.inputs import SweepInputs
 
     inputs = SweepInputs.read(sweep)
-    with show_progress() as display:
+    with (display := ProgressDisplay()).shown():
         return run_inputs(inputs, out, address, display, metrics_port, warn, options)
 
 

@@ -1,7 +1,7 @@
 """The `voirdire watch` command."""
 
 import re
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,7 +42,7 @@ def watch(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Judge a fixed set afresh, and say whether a judge has changed since the baseline."""
-    from voirdire.cli.progress import show_progress
+    from voirdire.cli.progress import ProgressDisplay
     from voirdire.cluster.watch import accept_round, watch_rounds
 
     every_s = period_in_seconds(every)
@@ -52,16 +52,21 @@ def watch(
         return print_line(accept_round(out, address).headline, "bold")
     if sweep is None:
         raise InputError("give the sweep file to judge, or --accept.")
-    result = None
-    with show_progress() as display, suppress(*[KeyboardInterrupt] * bool(every)):
-        for result in watch_rounds(sweep, out, address, display, metrics_port, warn, every_s):
+    display = ProgressDisplay()
+    with closing(watch_rounds(sweep, out, address, display, metrics_port, warn, every_s)) as rounds:
+        while True:
+            with display.shown("Waiting for the next round..." if every else "Starting..."):
+                result = next(rounds)
             _print_round(result, out)
-            for sentence in result.tripped(fail_on or ()) if every else ():
+            tripped = result.tripped(fail_on or ())
+            if not every:
+                break
+            for sentence in tripped:
                 warn(sentence, "failed", "bold red")
-    if result and not every:
-        fail(result.tripped(fail_on or ()))
-        raise typer.Exit(INCOMPLETE if result.round.state == "failed" else 0)
-    return None
+        # Ending the rounds lets Prometheus see the last one.
+        next(rounds, None)
+    fail(tripped)
+    raise typer.Exit(INCOMPLETE if result.round.state == "failed" else 0)
 
 
 def period_in_seconds(text: str | None) -> float | None:

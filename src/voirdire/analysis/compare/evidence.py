@@ -37,7 +37,7 @@ def replayed_rows(folders: tuple[Storage, Storage], runs: list[Run | None]) -> R
         found = encode(rows[1]["judge"], from_cache) >= 0
         if not _have_calls(rows):
             return found
-        is_same = np.array(pc.equal(rows[0]["call"], rows[1]["call"]).fill_null(False), np.bool_)
+        is_same = _have_same_call(rows)
         if is_same.any():
             keys = keys_of(rows[1].filter(is_same), "call")
             old, new = (reply_ids(log, keys) for log in logs)
@@ -58,6 +58,9 @@ def edited_rows(folders: tuple[Storage, Storage]) -> RowTest:
     def is_edited(rows: Both) -> Mask:
         if not _have_calls(rows):
             return np.zeros(len(rows[0]), np.bool_)
+        if not all(questions):
+            # The table of requests may be deleted. The keys then tell nearly the same.
+            return ~_have_same_call(rows)
         old, new = (
             map(asked.get, zip(table["judge"].to_pylist(), table["call"].to_pylist(), strict=True))
             for asked, table in zip(questions, rows, strict=True)
@@ -76,6 +79,10 @@ def unanswered_rows(rows: Both) -> Mask:
 
 def _have_calls(rows: Both) -> bool:
     return all("call" in table.column_names for table in rows)
+
+
+def _have_same_call(rows: Both) -> Mask:
+    return np.array(pc.equal(rows[0]["call"], rows[1]["call"]).fill_null(False), np.bool_)
 
 
 def _questions(folder: Storage) -> Mapping[tuple[str, bytes], bytes]:
