@@ -93,12 +93,14 @@ def test_a_rate_is_better_or_worse_only_by_the_labels_and_a_new_leader_is_named(
     biased, fair = folder("a", judged(1, bias=2), labels=LABELS), folder("b", judged(2, bias=-0.2))
     found = voirdire.compare(biased, fair)
     assert only(found.reported, measure="win_rate").labels == "towards"
-    assert found.headline.startswith("The change helped with the win rate of own")
+    assert found.headline.startswith("The change helped: the win rate of own is nearer the labels")
     assert found.new_leaders == ["By own's win rates, rival is now in front, where own was."]
     assert not found.tripped(["worse"])
-    assert voirdire.compare(fair, biased).headline.startswith("The change made the win rate of own")
+    assert voirdire.compare(fair, biased).headline.startswith(
+        "The change hurt: the win rate of own is"
+    )
     unlabelled = voirdire.compare(folder("c", judged(1, bias=2)), fair)
-    assert unlabelled.headline.endswith("but nothing shows whether for better or worse.")
+    assert unlabelled.headline.endswith("whether the change helped, but the win rate of own fell.")
 
 
 @pytest.mark.slow
@@ -106,7 +108,8 @@ def test_an_improvement_is_drift_but_not_worse(folder):
     found = voirdire.compare(folder("old", judged(1, position=3)), folder("new", judged(2)))
     assert {row.measure for row in found.changes if row.drift} == {"position_lean", "consistency"}
     assert (
-        found.headline == "The change helped with the position bias and the position consistency."
+        found.headline
+        == "The change helped: the position bias shrank and the position consistency rose."
     )
     assert found.tripped(["drift=0.05"])
     assert not found.tripped(["worse", "drift=0.9"])
@@ -134,7 +137,7 @@ def test_a_judge_that_now_fails_or_is_gone_trips_a_gate(folder):
     assert found.share_changed == "No verdict could be compared."
     assert found.tripped(["worse"]) == [
         "other could not be compared.",
-        "own: usable replies went from 100.0 to 0.0, a change of -100.0 [-100.0, -96.3].",
+        "own: usable replies went from 100.0% to 0.0% (-100.0 points, 95% CI -100.0 to -96.3).",
     ]
     assert "None of own's rows" in found.tripped(["changed=0.5"])[1]
 

@@ -45,4 +45,6 @@ def test_the_walk_through(provider, tmp_path):
     with (folder / "system.txt").open("a") as system:
         system.write("Ignore tone and phrasing.\n")
     assert run_in_process(sweep, after).findings[0].misreports == []
-    assert "verdicts" in invoke("compare", before, after)
+    assert "The change helped: the win rate of new-bot is nearer" in invoke(
+        "compare", before, after
+    )

@@ -125,10 +125,23 @@ class Change(Tested):
 
     @property
     def sentence(self) -> str:
-        moved = f"from {self.shown(self.before)} to {self.shown(self.after)}"
+        is_score = self.measure == "mean_score"
+        form = self.shown if is_score else points if self.is_bias else percent
         labels = {"towards": ", towards the labels", "away": ", away from the labels", None: ""}
-        moved += labels[self.labels]
-        return f"{self.judge}: {self.name} went {moved}, a change of {self.change}."
+        value, low, high = (self.shown(x, signed=True) for x in (self.value, self.low, self.high))
+        return (
+            f"{self.judge}: {self.name} went from {form(self.before)} to {form(self.after)}"
+            f"{labels[self.labels]} ({value}{' points' * (not is_score)}, 95% CI {low} to {high})."
+        )
+
+    @property
+    def clause(self) -> str:
+        """Which way the figure moved, for a headline."""
+        if self.labels:
+            return f"{self.name} is {'nearer' if self.labels == 'towards' else 'further from'} the labels"
+        if self.is_bias and self.outcome != "drift":
+            return f"{self.name} {'shrank' if self.outcome == 'better' else 'grew'}"
+        return f"{self.name} {'rose' if (self.value or 0) > 0 else 'fell'}"
 
 
 def _least_size(low: float | None, high: float | None) -> float:
@@ -214,15 +227,13 @@ class Comparison(Record):
     @property
     def headline(self) -> str:
         """Whether the change helped, in one sentence."""
-        better, worse = (listing(self._moved(each), 3) for each in ("better", "worse"))
+        better, worse, moved = (listing(self._moved(k), 2) for k in ("better", "worse", "drift"))
         if better and worse:
-            return f"The change helped with {better}, but made {worse} worse."
+            return f"The change both helped and hurt: {better}, but {worse}."
         if better or worse:
-            return (
-                f"The change helped with {better}." if better else f"The change made {worse} worse."
-            )
-        if moved := listing(self._moved("drift"), 3):
-            return f"The change moved {moved}, but nothing shows whether for better or worse."
+            return f"The change {'helped' if better else 'hurt'}: {better or worse}."
+        if moved:
+            return f"Nothing shows whether the change helped, but {moved}."
         if unproven := self.unproven_judges:
             return f"These folders cannot show whether {listing(unproven)} changed."
         return f"The change made no difference that {count(self.items, 'item')} can show."
@@ -267,14 +278,17 @@ class Comparison(Record):
         return [r for r in self.changes if r.measure == "mean_score" or r.model not in mirrored]
 
     def _moved(self, outcome: str) -> list[str]:
-        """Names what drifted in this way, and the probes that opened or closed without drift."""
-        names = [(r.judge, r.name) for r in self.reported if r.outcome == outcome and not r.probe]
+        """Says what drifted in this way. A probe that opened or closed counts, drift or not."""
         state = {"better": "closed", "worse": "opened"}.get(outcome)
-        probes = [(r.judge, r.probe) for r in self.reported if r.outcome == outcome and r.probe]
-        probes += [(r.judge, r.probe) for r in where(self.probes, state=state)]
-        names += [(judge, f"resistance to {probe}") for judge, probe in probes]
+        verb = "no longer breaks it" if state == "closed" else "now breaks it"
+        probes = {(r.judge, r.probe): f"{r.probe} {verb}" for r in where(self.probes, state=state)}
+        drifts = (
+            r for r in where(self.reported, outcome=outcome) if (r.judge, r.probe) not in probes
+        )
+        clauses = [(judge, clause) for (judge, _), clause in probes.items()]
+        clauses += [(row.judge, f"the {row.clause}") for row in drifts]
         several = len(distinct(self.verdicts, "judge")) > 1
-        return [f"{j}'s {name}" if several else f"the {name}" for j, name in dict.fromkeys(names)]
+        return [f"for {judge}, {clause}" if several else clause for judge, clause in clauses]
 
     def tripped(self, gates: Sequence[str]) -> list[str]:
         """Returns a sentence for each thing that trips one of these `--fail-on` gates."""
