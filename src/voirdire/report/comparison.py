@@ -138,7 +138,8 @@ class Change(Tested):
     def clause(self) -> str:
         """Which way the figure moved, for a headline."""
         if self.labels:
-            return f"{self.name} is {'nearer' if self.labels == 'towards' else 'further from'} the labels"
+            place = "nearer" if self.labels == "towards" else "further from"
+            return f"{self.name} is {place} the labels"
         if self.is_bias and self.outcome != "drift":
             return f"{self.name} {'shrank' if self.outcome == 'better' else 'grew'}"
         return f"{self.name} {'rose' if (self.value or 0) > 0 else 'fell'}"
