@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,7 +13,7 @@ from voirdire.cli.terminal import say, warn
 from voirdire.errors import InputError
 
 if TYPE_CHECKING:
-    from voirdire.pipeline.review import Label
+    from voirdire.pipeline.review_labels import Entry, ReviewKey
 
 review = typer.Typer(no_args_is_help=True, help="Collect blind human labels as ground truth.")
 
@@ -28,9 +29,10 @@ def write(
         Path | None,
         typer.Argument(metavar="[SWEEP.yaml]", help="Needed only if the sweep has not been run."),
     ] = None,
-    sheet: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")] = Path(
-        "review.csv"
-    ),
+    sheet: Annotated[
+        Path,
+        typer.Option(metavar="FILE", help="An .html page to label in, or a .csv spreadsheet."),
+    ] = Path("review.csv"),
     of: Annotated[
         Literal["pairs", "responses"] | None,
         typer.Option(
@@ -55,9 +57,11 @@ def write(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the random sample.")] = 0,
 ) -> None:
-    """Write a blinded, shuffled sheet, to fill in with any spreadsheet program."""
+    """Write a blinded, shuffled sheet, to fill in with a browser or a spreadsheet program."""
     from voirdire.pipeline.inputs import SweepInputs
     from voirdire.pipeline.review import build_sheet, review_data, what_is_settled
+    from voirdire.pipeline.review_labels import PAGE_SUFFIXES, ReviewKey
+    from voirdire.pipeline.review_page import render_page
     from voirdire.pipeline.review_responses import (
         build_response_sheet,
         form_of,
@@ -68,8 +72,12 @@ def write(
 
     if sheet.exists():
         raise InputError(f"{sheet} exists, and may hold someone's labels. Give another --sheet.")
-    if sheet.suffix.lower() != ".csv":
-        raise InputError(f"--sheet {sheet}: the sheet is CSV, so its name must end in .csv.")
+    if not (in_cells := sheet.suffix.lower() == ".csv") and (
+        sheet.suffix.lower() not in PAGE_SUFFIXES
+    ):
+        raise InputError(
+            f"--sheet {sheet}: the name must end in .html for a page, or .csv for a spreadsheet."
+        )
     folder = Storage(out)
     inputs = SweepInputs.read(sweep) if sweep else None
     data = review_data(folder, inputs)
@@ -77,9 +85,10 @@ def write(
     of = of or ("responses" if form and suits_responses(data, form, inputs) else "pairs")
     if of != "responses":
         sampler = Sampler(data, seed, unjudged_too=bool(sweep))
-        built = build_sheet(sampler, 100 if random is None else random, disputed, show or ())
+        size = 100 if random is None else random
+        built = build_sheet(sampler, size, disputed, show or (), in_cells=in_cells)
     elif form:
-        built = build_response_sheet(data, form, seed, random, show or ())
+        built = build_response_sheet(data, form, seed, random, show or (), in_cells=in_cells)
     else:
         raise InputError(f"--of responses: {out} has no scores, so there is no scale to label on.")
     if not built.cases:
@@ -88,35 +97,44 @@ def write(
             "If the sweep has candidates answer the items, run it first. With `analyze`, give "
             "--responses."
         )
-    built.store_key(folder)
-    Storage(sheet.parent).write(sheet.name, built.content)
+    key = ReviewKey.read(folder)
+    key.add_sheet(built)
+    key.write(folder)
+    Storage(sheet.parent).write(sheet.name, built.as_csv() if in_cells else render_page(built))
     picked = Counter(case["picked"] for case in built.cases.values())
     also = f" and {picked['disputed']:,} disputed" * (of != "responses")
     say(f"{sheet} has {picked['random']:,} random{also} {built.subject}.")
     for sentence in what_is_settled(data):
         say(sentence)
-    say("Give each person a copy, and read the copies back with `voirdire review read`.")
-    for note in built.notes:
+    how = ", and read the copies" if in_cells else " to open in a browser. Read the files they save"
+    say(f"Give each person a copy{how} back with `voirdire review read`.")
+    for note in built.warnings():
         warn(note)
 
 
 @review.command()
 def read(
-    sheets: Annotated[list[str], typer.Argument(metavar="SHEET...", help="The filled-in sheets.")],
+    sheets: Annotated[
+        list[str],
+        typer.Argument(metavar="SHEET...", help="Filled-in sheets, or files saved from a page."),
+    ],
     out: Out,
     labels: Annotated[
         Path, typer.Option(metavar="FILE", help="The .csv or .jsonl to write.")
     ] = Path("labels.csv"),
 ) -> None:
     """Turn filled-in sheets into a labels table. Disputed pairs go in a file of their own."""
-    from voirdire.pipeline.review import read_sheets, review_data, store_labels, what_is_settled
+    from voirdire.pipeline.review import review_data, what_is_settled
+    from voirdire.pipeline.review_labels import ReviewKey, read_sheets
+    from voirdire.report.formatting import count
     from voirdire.store.storage import Storage
 
-    labelled, blank = read_sheets(sheets, folder := Storage(out))
-    if not labelled:
+    key = ReviewKey.read(folder := Storage(out))
+    entries, warnings = read_sheets(sheets, key, folder)
+    rows = sorted(_for_file(entries, key), key=lambda row: [str(cell) for cell in row.values()])
+    if not rows:
         raise InputError("no row of the sheets has a label. Check that they were saved.")
     files = {"random": labels, "disputed": labels.with_stem(f"{labels.stem}-disputed")}
-    rows = sorted(map(_for_file, labelled), key=lambda row: [str(cell) for cell in row.values()])
     if len({tuple(row) for row in rows}) > 1:
         raise InputError("the sheets ask different kinds of question. Read each kind apart.")
     subject = "pairs" if "winner" in rows[0] else "responses"
@@ -129,7 +147,12 @@ def read(
         if not files[kind].exists():
             Storage(files[kind].parent).write(files[kind].name, content)
         say(f"{files[kind]} has {len(groups[kind]):,} labels of {kind} {subject}.")
-    store_labels(folder, labelled)
+    people = {entry.person: entry.annotator for entry in entries if entry.annotator}
+    for person, name in sorted(people.items()):
+        own = [entry for entry in entries if entry.person == person]
+        say(f"{name} labelled {sum(bool(e.answers) for e in own):,} of {count(len(own), 'case')}.")
+    key.add_answers(entries)
+    key.write(folder)
     # A sheet can be written and read before anything is judged.
     with suppress(InputError):
         for sentence in what_is_settled(review_data(folder, None)):
@@ -141,17 +164,21 @@ def read(
             "Disputed pairs were picked by the judges' votes, so they are for reading. As labels, "
             "they are set aside."
         )
-    if blank:
-        warn(f"{blank:,} rows have no label yet.")
+    for warning in warnings:
+        warn(warning)
 
 
-def _for_file(label: "Label") -> dict[str, Any]:
+def _for_file(entries: list["Entry"], key: "ReviewKey") -> Iterator[dict[str, Any]]:
     """A score is marked as rising with quality, whichever way the judge's own scale runs."""
-    if "score" not in (row := label.row):
-        return row
-    if label.pass_fail:
-        return row | {"score": "pass" if row["score"] else "fail"}
-    return row | {"higher_is_better": "true"}
+    has_names = any(entry.annotator for entry in entries)
+    for entry in entries:
+        for answer in entry.answers:
+            row = key.label_row(entry.code, answer)
+            if key.case(entry.code).get("pass_fail"):
+                row["score"] = "pass" if row["score"] else "fail"
+            elif "score" in row:
+                row["higher_is_better"] = "true"
+            yield row | ({"annotator": entry.annotator} if has_names else {})
 
 
 def _labels_file(path: Path, rows: list[dict[str, Any]]) -> bytes:
@@ -162,7 +189,8 @@ def _labels_file(path: Path, rows: list[dict[str, Any]]) -> bytes:
         return "".join(f"{json.dumps(row)}\n" for row in rows).encode()
     if path.suffix.lower() != ".csv":
         raise InputError(f"--labels {path}: the name must end in .csv or .jsonl.")
-    names = (cell for row in rows for column, cell in row.items() if cell and column != "score")
+    # These are matched with the judged tables, so they cannot take an apostrophe.
+    names = (row[c] for row in rows for c in row if row[c] and c not in ("score", "annotator"))
     if formula := next((cell for cell in names if escape_cell(cell) != cell), None):
         raise InputError(
             f"--labels {path}: a spreadsheet would take the name {formula!r} for a formula. "

@@ -17,26 +17,25 @@ from voirdire.config.sweep import Sweep
 from voirdire.config.verdict_format import DEFAULT_SCALE, OVERALL, VerdictFormat
 from voirdire.judging.item_responses import ItemResponses
 from voirdire.pipeline.inputs import SweepInputs
-from voirdire.pipeline.review import ReviewSheet, is_too_long, request_text, sheet_notes
-from voirdire.tables.write_csv import csv_bytes
+from voirdire.pipeline.review_sheet import Question, Request, ReviewSheet, SheetRow, fits_cells
 
 PER_MODEL = 100
-_PASS_OR_FAIL = "pass or fail"
 
 
 class Form(NamedTuple):
     """What people are asked about each response."""
 
     criteria: list[str | None]
-    answer: str
-    """How to answer, such as `pass or fail`."""
+    scale: tuple[float, float] | None
+    """The worst and the best score, or None for pass and fail."""
 
     @property
     def pass_fail(self) -> bool:
-        return self.answer == _PASS_OR_FAIL
+        return self.scale is None
 
-    def heading(self, criterion: str | None) -> str:
-        return f"{criterion or OVERALL} ({self.answer})"
+    def question(self, criterion: str | None) -> Question:
+        how = "{:g} is worst, {:g} best".format(*self.scale) if self.scale else "pass or fail"
+        return Question(f"{criterion or OVERALL} ({how})", criterion, self.scale)
 
 
 def form_of(data: AnalysisData, sweep: Sweep | None) -> Form | None:
@@ -55,8 +54,8 @@ def form_of(data: AnalysisData, sweep: Sweep | None) -> Form | None:
             ends = None
     else:
         return None
-    answer = f"{ends[0]:g} is worst, {ends[1]:g} best" if ends else _PASS_OR_FAIL
-    return Form(criteria if len(criteria) <= MAX_CRITERIA else [None], answer)
+    scale = (float(ends[0]), float(ends[1])) if ends else None
+    return Form(criteria if len(criteria) <= MAX_CRITERIA else [None], scale)
 
 
 def suits_responses(data: AnalysisData, form: Form, inputs: SweepInputs | None) -> bool:
@@ -68,14 +67,24 @@ def suits_responses(data: AnalysisData, form: Form, inputs: SweepInputs | None) 
 
 
 def build_response_sheet(
-    data: AnalysisData, form: Form, seed: int, size: int | None, show: Sequence[str] = ()
+    data: AnalysisData,
+    form: Form,
+    seed: int,
+    size: int | None,
+    show: Sequence[str],
+    *,
+    in_cells: bool,
 ) -> ReviewSheet:
-    """Returns a shuffled sheet with up to `size` responses, in equal numbers from each model."""
+    """Returns a shuffled sheet with up to `size` responses, in equal numbers from each model.
+
+    With `in_cells`, those that are too long for a spreadsheet are left out.
+    """
     responses, rows, cases, too_long = ItemResponses.of(data.tables, seed), [], {}, []
     asked = _unlabelled(data, responses, form)
 
     def fits(case: tuple[int, int]) -> bool:
-        if is_too_long(request_text(responses, case[0], show), responses.text(*case)):
+        request = Request.of(responses, case[0], show)
+        if in_cells and not fits_cells(request.text, responses.text(*case)):
             too_long.append(case)
         return case not in too_long
 
@@ -85,16 +94,15 @@ def build_response_sheet(
     for item, model in islice(drawn, PER_MODEL * len(models) if size is None else size):
         case = {name: responses.field(item, name) for name in ("dataset", "item")}
         case |= {"model": responses.candidates[model], "picked": "random"}
-        texts = request_text(responses, item, show), responses.text(item, model)
-        code = "r" + hashlib.sha256(repr((seed, case, texts, form)).encode()).hexdigest()[:12]
-        columns = {form.heading(criterion): criterion for criterion in asked[item, model]}
+        request, text = Request.of(responses, item, show), responses.text(item, model)
+        digest = hashlib.sha256(repr((seed, case, request.text, text, form)).encode())
+        code, own = f"r{digest.hexdigest()[:12]}", list(map(form.question, asked[item, model]))
+        columns = {question.heading: question.criterion for question in own}
         cases[code] = {**case, "columns": columns, "pass_fail": form.pass_fail}
-        cells = ("" if criterion in asked[item, model] else "n/a" for criterion in form.criteria)
-        rows.append((code, *texts, *cells, ""))
-    header = ("code", "request", "response", *map(form.heading, form.criteria), "notes")
-    notes = sheet_notes([row[1:3] for row in rows], responses.candidates, len(too_long), "response")
-    content = csv_bytes(header, sorted(rows))
-    return ReviewSheet(content, "responses", cases, list(notes))
+        rows.append(SheetRow(code, request, (text,), own))
+    rows.sort(key=lambda row: row.code)
+    questions = list(map(form.question, form.criteria))
+    return ReviewSheet("responses", questions, rows, cases, responses.candidates, len(too_long))
 
 
 def _unlabelled(
