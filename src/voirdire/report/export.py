@@ -1,4 +1,7 @@
-"""Converts a report's lists to Arrow, CSV and Parquet. Columns follow from the rows' types."""
+"""The files that `export` writes, and a report's lists as Arrow, CSV and Parquet.
+
+In those three, the columns follow from the rows' types. The other formats are in `publish`.
+"""
 
 import csv
 import io
@@ -14,10 +17,20 @@ from pydantic import BaseModel
 from voirdire.config.annotations import alternatives, section_of
 from voirdire.errors import InputError, did_you_mean
 from voirdire.migrations import upgrade_export_columns
+from voirdire.report.overview import Overview
+from voirdire.report.publish import checksum
+from voirdire.report.publish.charts import CHARTS
+from voirdire.report.publish.figures import figures
+from voirdire.report.publish.markup import latex, markdown
+from voirdire.report.publish.tables import text_tables
 from voirdire.report.rows import Row
+from voirdire.report.schema import ReportData
 from voirdire.tables.write_csv import csv_bytes
 
 _Rows = Sequence[BaseModel]
+
+SUFFIXES = {"csv": "csv", "parquet": "parquet", "markdown": "md", "latex": "tex", "svg": "svg"}
+"""Each format, and how its files' names end."""
 
 _PLAIN = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -35,10 +48,28 @@ def report_table(report: BaseModel, name: str) -> pa.Table:
     return _table(*lists[name])
 
 
-def export_files(report: BaseModel, file_format: str) -> dict[str, bytes]:
-    """Return the name and content of a file for each list of rows."""
-    encode = _csv if file_format == "csv" else _parquet
-    return {f"{name}.{file_format}": encode(kind, rows) for name, kind, rows in _lists(report)}
+def export_files(report: ReportData, file_format: str) -> dict[str, bytes]:
+    """Return the name and content of a file for each table or figure that holds something."""
+    suffix = SUFFIXES[file_format]
+    if suffix not in checksum.SUFFIXES:
+        encode = _csv if file_format == "csv" else _parquet
+        return {
+            f"{name}.{suffix}": encode(kind, rows) for name, kind, rows in _lists(report) if rows
+        }
+    if file_format == "svg":
+        texts = {name: figure.svg for name, figure in figures(Overview(report)).items()}
+    else:
+        texts = {
+            name: markdown(table) if file_format == "markdown" else latex(table, name)
+            for name, table in text_tables(Overview(report)).items()
+        }
+    return {f"{name}.{suffix}": checksum.with_checksum(t, suffix) for name, t in texts.items()}
+
+
+def export_names(report: ReportData, file_format: str) -> list[str]:
+    """Return every name that a file of this format can have in an export, of any report."""
+    names = [*CHARTS, *(name for name, _, _ in _lists(report))]
+    return [f"{name}.{SUFFIXES[file_format]}" for name in dict.fromkeys(names)]
 
 
 def is_export(report: BaseModel, name: str, file: pa.NativeFile) -> bool:
@@ -47,7 +78,10 @@ def is_export(report: BaseModel, name: str, file: pa.NativeFile) -> bool:
     A CSV file has no place for a mark, so this goes by the columns and by how they are written.
     """
     stem, _, file_format = name.rpartition(".")
-    row_type = next(kind for found, kind, _ in _lists(report) if found == stem)
+    if file_format in checksum.SUFFIXES:
+        return checksum.is_unedited(file.read(), file_format)
+    if not (row_type := next((kind for found, kind, _ in _lists(report) if found == stem), None)):
+        return False
     header = (_csv_header if file_format == "csv" else _parquet_header)(file)
     found = upgrade_export_columns(stem, header)
     # An earlier release's export may lack the optional fields.

@@ -7,6 +7,9 @@ from pydantic import computed_field
 
 from voirdire.report.export import report_table, report_tables
 from voirdire.report.overview import Overview
+from voirdire.report.publish.figures import Figure, figure, figures
+from voirdire.report.publish.markup import latex, markdown
+from voirdire.report.publish.tables import text_table
 from voirdire.report.recommendation import recommendation
 from voirdire.report.schema import ReportData
 
@@ -41,6 +44,22 @@ class Report(ReportData):
     def to_pandas(self, name: str) -> Any:
         """One list of rows as a DataFrame. It needs pandas."""
         return self.table(name).to_pandas(maps_as_pydicts="strict")
+
+    def to_markdown(self, name: str = "summary") -> str:
+        """One table to quote, such as `leaderboard`, with its caption and notes, as Markdown."""
+        return markdown(text_table(Overview(self), name))
+
+    def to_latex(self, name: str = "summary") -> str:
+        """The same table for LaTeX. Its first line names the packages that it needs."""
+        return latex(text_table(Overview(self), name), name)
+
+    def figure(self, name: str = "summary", *, top: int | None = None) -> Figure:
+        """The chart `summary`, `leaderboard` or `judges`, or only its first `top` rows."""
+        return figure(Overview(self), name, top)
+
+    def figures(self) -> dict[str, Figure]:
+        """Every chart that the report has the estimates for, by its name."""
+        return figures(Overview(self))
 
     def __repr__(self) -> str:
         return Overview(self).describe()
