@@ -67,8 +67,19 @@ def test_csv_is_exact_and_holds_no_formula(tmp_path):
 def test_parquet_holds_the_arrow_tables(tmp_path):
     files = exported(tmp_path, "--format", "parquet").iterdir()
     assert {path.stem: pq.read_table(path).to_pylist() for path in files} == {
-        name: table.to_pylist() for name, table in REPORT.tables().items()
+        name: table.to_pylist() for name, table in REPORT.tables().items() if len(table)
     }
+
+
+def test_a_list_with_no_rows_has_no_file_and_loses_an_earlier_export_of_it(tmp_path):
+    tables = exported(tmp_path)
+    assert {path.name for path in tables.iterdir()} == {"win_rates.csv", "health.csv"}
+    (tables / "pls.csv").write_text("mine")
+    (tmp_path / "report.json").write_text(
+        REPORT.model_copy(update={"health": []}).model_dump_json()
+    )
+    assert CliRunner().invoke(app, ["export", str(tmp_path)]).exit_code == 0
+    assert {path.name for path in tables.iterdir()} == {"win_rates.csv", "pls.csv"}
 
 
 def test_a_folder_that_cannot_be_made_is_a_clear_error(tmp_path):

@@ -213,10 +213,18 @@ questions.forEach((question, index) => {
     return isValid ? String(Number(text)) : "";
   };
   const take = () => (typed() ? advance(index, typed(), neighbour(1) !== undefined) : input.reportValidity());
-  input.onfocus = () => ((active = index), refresh());
-  input.oninput = () => (setAnswer(index, typed()), refresh());
-  input.onkeydown = (event) => event.key === "Enter" && !event.repeat && (event.preventDefault(), take());
-  question.querySelector(".take").onclick = () => ((active = index), take());
+  input.onfocus = () => {
+    active = index;
+    refresh();
+  };
+  input.oninput = () => {
+    setAnswer(index, typed());
+    refresh();
+  };
+  input.onkeydown = (event) => {
+    if (event.key === "Enter" && !event.repeat) take();
+  };
+  question.querySelector(".take").onclick = take;
 });
 
 // The saved file: one row for each case, with the columns of the spreadsheet.
@@ -305,7 +313,10 @@ $("save").onclick = $("finish").onclick = save;
 $("clear").onclick = clear;
 $("leave").onclick = showStart;
 $("note").oninput = () => change((entry) => (entry.notes = $("note").value));
-$("sign-in").onsubmit = (event) => (event.preventDefault(), begin($("name").value));
+$("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  begin($("name").value);
+};
 $("open").onclick = () => $("file").click();
 $("file").onchange = async () => {
   const [file] = $("file").files;

@@ -81,7 +81,7 @@ def _name_widths(table: TextTable) -> list[float | None]:
     room = _LINE - sum(length(*column) + _GUTTER for column in table.numbers.items())
     room -= _GUTTER * (len(lengths) - 1)
     most = max(lengths)
-    while most > _LONGEST_RUN and sum(min(each, most) for each in lengths) > room:
+    while most > _LONGEST_RUN + 2 and sum(min(each, most) for each in lengths) > room:
         most -= 1
     return [most / _LINE if each > most else None for each in lengths]
 

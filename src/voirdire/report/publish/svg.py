@@ -48,7 +48,8 @@ def _ems(character: str) -> float:
         return _EMS.get(character, 0.6)
     if unicodedata.combining(character):
         return 0
-    return 1.3 if unicodedata.east_asian_width(character) in "WF" else 0.85
+    is_wide = character.isupper() or unicodedata.east_asian_width(character) in "WF"
+    return 1.2 if is_wide else 0.85
 
 
 def _wrapped(text: str, width: float, size: float, bold: bool = False) -> list[str]:

@@ -98,14 +98,13 @@ class _Lists:
         numbers: Mapping[str, Callable[[AnyRow], str]],
     ) -> TextTable | None:
         """Return the table without its empty columns, or None if it has no estimate."""
-        if not estimated(rows):
-            return None
 
         def filled(columns: Mapping[str, Callable[[AnyRow], str | None]]) -> dict[str, list[str]]:
             cells = {name: [cell(row) or DASH for row in rows] for name, cell in columns.items()}
             return {name: column for name, column in cells.items() if {*column} != {DASH}}
 
-        shown = filled(numbers)
+        if not estimated(rows) or not (shown := filled(numbers)):
+            return None
         notes = [*warnings(self.overview), _BRACKETS, *[_Q] * ("q" in shown), *_dashes(rows)]
         return TextTable(caption, filled(names), shown, notes + definitions(caption))
 
@@ -225,12 +224,11 @@ class _Lists:
                 },
             ),
             "health": self._table(
-                "Each judge's share of usable replies, and the percentage points of its vote, "
-                "beyond half, that go to the first response and to the longer one.",
+                "The percentage points of each judge's vote, beyond half, that go to the first "
+                "response (position bias) and to the longer one (length bias).",
                 report.health,
                 {"Judge": lambda row: self._judge(row.judge)},
                 {
-                    "Usable": lambda row: amount(row.value, "percent"),
                     "Position bias": lambda row: _estimate(row, "points", "position_lean"),
                     "Length bias": lambda row: _estimate(row, "points", "length_lean"),
                     "Agrees with labels": lambda r: _estimate(r, "percent", "oracle_agreement"),
