@@ -159,6 +159,11 @@ def test_a_faulty_file_is_refused_and_writes_nothing(out, saved, tmp_path, field
     assert not stored(out)
 
 
+def test_an_empty_file_is_refused(out, saved, write):
+    with pytest.raises(InputError, match=r"cut\.json: it is empty"):
+        review(out, "read", saved("Ada", "AAA"), write("", "cut.json"))
+
+
 def test_the_page_itself_is_refused_with_what_to_do(out):
     page_of(out)
     with pytest.raises(InputError, match=r"sheet\.html: this is the page.*press Save labels"):

@@ -169,6 +169,8 @@ def _entries(path: Path, key: ReviewKey, folder: Storage) -> Iterator[Entry]:
             "that was used to label, press Save labels, and give the .json file that it downloads."
         )
     sheet, _ = read_raw_table(path, _HEADINGS, id_fields=CODE_COLUMNS.values())
+    if not sheet.headers:
+        raise InputError(f"{sheet.name}: it is empty. Save it again.")
     is_saved = sheet.has("voirdire_format")
     signatures = _signatures(sheet) if is_saved else [(None, "", None)] * sheet.length
     of_pairs = sheet.has("pair") or sheet.has(WHICH_IS_BETTER.heading)

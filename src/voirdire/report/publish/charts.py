@@ -197,8 +197,10 @@ def _board(overview: Overview, board: Sequence[Standing]) -> Chart:
     )
 
 
-def _leaderboard(overview: Overview) -> Chart:
+def _leaderboard(overview: Overview) -> Chart | None:
     """The board to quote, beside the naive one if favour for kin was removed from it."""
+    if overview.ranking and overview.ranking.is_in_pairs:
+        return None
     report, board = overview.report, overview.quoted_board
     found = replace(_board(overview, board), title="Leaderboard")
     if where(board, board="corrected"):
@@ -207,9 +209,12 @@ def _leaderboard(overview: Overview) -> Chart:
     scale = f"These are Bradley-Terry probabilities{basis * bool(overview.scores)}."
     notes = [*found.notes, scale, overview.adjustment]
     if not overview.is_adjusted:
-        return replace(found, notes=notes)
+        return replace(found, measure="As judged", notes=notes)
+    naive = by(estimated(where(report.overall(report.leaderboard), board="naive")), "model")
+    # A score is relative to the others on its board, so both boards must rank the same models.
+    if len(naive) != len(estimated(board)):
+        return replace(found, measure="Adjusted", notes=notes)
     notes.append("The naive score leaves that favour in.")
-    naive = by(where(report.overall(report.leaderboard), board="naive"), "model")
     rows = [row._replace(beside=naive.get(row.name)) for row in found.rows]
     return replace(found, rows=rows, measure="Adjusted", beside="Naive", notes=notes)
 
