@@ -58,7 +58,8 @@ def test_a_figure_has_the_estimates_and_intervals_of_the_page(shape):
         assert shown or shape is pages.one_pair
         assert not re.search(r"\b(None|nan)\b", figure.svg)
         if name != "judges" or len(report.judges) > 1:
-            page = section(report, "leaderboards" if name == "leaderboard" else "findings")
+            is_board = name == "leaderboard" and figure.svg != figures["summary"].svg
+            page = section(report, "leaderboards" if is_board else "findings")
             assert re.search(".*".join(map(re.escape, shown)), page)
 
 

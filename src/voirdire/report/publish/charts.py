@@ -199,9 +199,11 @@ def _board(overview: Overview, board: Sequence[Standing]) -> Chart:
 
 def _leaderboard(overview: Overview) -> Chart | None:
     """The board to quote, beside the naive one if favour for kin was removed from it."""
-    if overview.ranking and overview.ranking.is_in_pairs:
-        return None
     report, board = overview.report, overview.quoted_board
+    is_one_pair = overview.head_to_head and not overview.is_adjusted and not report.datasets[1:]
+    # There the win rates are the ranking, and a second figure for them would only confuse.
+    if is_one_pair or (overview.ranking and overview.ranking.is_in_pairs):
+        return _summary(overview)
     found = replace(_board(overview, board), title="Leaderboard")
     if where(board, board="corrected"):
         return replace(found, notes=[*found.notes, overview.label_basis])
