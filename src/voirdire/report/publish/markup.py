@@ -78,7 +78,8 @@ def _name_widths(table: TextTable) -> list[float | None]:
         return max(len(one_line(text)) for text in (heading, *cells))
 
     lengths = [length(*column) for column in table.names.items()]
-    room = _LINE - sum(length(*column) + _GUTTER for column in table.numbers.items())
+    # Figures have spaces, points and brackets, which are narrower than letters.
+    room = _LINE - sum(0.9 * length(*column) + _GUTTER for column in table.numbers.items())
     room -= _GUTTER * (len(lengths) - 1)
     most = max(lengths)
     while most > _LONGEST_RUN + 2 and sum(min(each, most) for each in lengths) > room:

@@ -46,7 +46,7 @@ def _of_chart(chart: Chart) -> TextTable:
     numbers = {chart.measure: [_estimate(row.estimate, chart.unit) for row in rows]}
     if chart.beside:
         numbers[chart.beside] = [
-            _estimate(r.beside, chart.unit) if r.beside else DASH for r in rows
+            amount(r.beside.value if r.beside else None, chart.unit) for r in rows
         ]
     numbers |= {name: [row.cells.get(name) or DASH for row in rows] for name in chart.headings}
     notes = [*chart.warnings, _BRACKETS, *chart.notes, *_dashes([row.estimate for row in rows])]
