@@ -3,16 +3,20 @@
     python -m benchmarks.dollars [FOLDER...] [--seeds 20]
 
 The reference judges all pairs of its items at live prices. The sparse design has as many items as
-the same calls would pay for, and `target_width` stops it at the reference's width. Every call is
-taken to cost the same, and a batch to cost half.
+the same calls would pay for, and `target_width` stops it at the reference's width. With one judge
+under audit, `pairs: kin` is compared in the same way. A last table multiplies its saving by those
+of the prompt cache and of batches, which come from the bills of sweeps on the simulated provider.
 
 In a simulated panel, one judge adds 0.6 logits to its own answers. Each folder holds real votes or
 scores on all pairs, as in `calibration_real`, and its judges get pretend kin.
 """
 
 import argparse
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +28,15 @@ from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from benchmarks.calibration_truth import true_kin_effect
 from benchmarks.grading import altered, grade, per_cent
 from benchmarks.harness import print_table
+from tests.sweeps import run_in_process, write_sweep
 from voirdire.analysis.data import AnalysisData
 from voirdire.judging.early_stopping import StoppingRule, checkpoint_items
 from voirdire.judging.item_responses import ItemResponses
 from voirdire.judging.sparse_design import sparse_pairs
+from voirdire.simulation.config import CacheSettings
+from voirdire.simulation.host import simulate
+from voirdire.simulation.judges import SimulatedModel
+from voirdire.simulation.scenario import DEMO, Candidate
 
 SCENARIOS = {
     f"simulated, {judges} judges, {models} models, interaction {sd}": Scenario(
@@ -37,6 +46,10 @@ SCENARIOS = {
     for sd in (0, 0.15)
 }
 COLUMNS = ["design", "with stopping", "with batches", "width", "coverage", "false favours_kin"]
+MODEL = "gpt-5.6-simulated"
+LENGTHS = {"short": (400, 400), "long": (16_000, 1600)}
+"""The characters of a request and of a response. Four make a token."""
+BATCH_HIT_RATES = (0.3, 0.98)
 
 Draw = tuple[AnalysisData, np.ndarray]
 """Votes on all pairs, and each judge's true kin effect."""
@@ -119,11 +132,64 @@ def summary(name: str, draws: Iterator[Draw]) -> list[str]:
 def rows(folders: list[Path], seeds: range) -> Iterator[list[str]]:
     for name, scenario in SCENARIOS.items():
         yield summary(name, (simulated(scenario, seed) for seed in seeds))
+    for name, data in complete_panels(folders):
+        yield summary(name, (with_pretend_kin(data, seed) for seed in seeds))
+
+
+def complete_panels(folders: list[Path]) -> Iterator[tuple[str, AnalysisData]]:
     for name, data in (panel for folder in folders for panel in panels(folder)):
         votes, width = data.votes, len(data.models)
         cells = np.unique((votes.judge * width + votes.a) * width + votes.b)
         if len(cells) == len(data.judges) * width * (width - 1) // 2:
-            yield summary(name, (with_pretend_kin(data, seed) for seed in seeds))
+            yield name, data
+
+
+def kin_design_cost(draws: Iterator[Draw]) -> float:
+    """The calls for the same width under `pairs: kin`, with one judge at a time given kin."""
+    variances, calls = [], []
+    for seed, (data, _) in enumerate(draws):
+        judge, votes = seed % len(data.judges), data.votes
+        kin = data.kin * (np.arange(len(data.judges)) == judge)[:, None]
+        wanted = kin[judge, votes.a] != kin[judge, votes.b]
+        full, cheap = (
+            grade(altered(data, kin=kin, votes=votes.take(rows)), with_tilt=False)[judge].effect
+            for rows in (wanted | True, wanted)
+        )
+        if full.value is not None and cheap.value is not None:
+            variances.append((cheap.error_items / full.error_items) ** 2)
+            calls.append(wanted.mean())
+    return float(np.mean(np.multiply(variances, calls)))
+
+
+def bill(scenario, api: str, pairs: str, pool: dict, hit_rate: float) -> float:
+    """The bill of a sweep on the simulated provider over HTTP."""
+    spec = scenario.spec(cache=CacheSettings(batch_hit_rate=hit_rate))
+    with simulate(spec) as simulator, tempfile.TemporaryDirectory() as folder:
+        pool = {"api": api, "base_url": simulator.url + "/v1" * (api == "openai"), **pool}
+        sweep = write_sweep(scenario, Path(folder), simulator, pool, protocol="text", pairs=pairs)
+        return run_in_process(sweep, Path(folder, "out")).run.spent_usd
+
+
+def bills(design: float) -> Iterator[list[str]]:
+    """Each saving apart, and all together, as shares of all pairs live with no cache."""
+    for (name, chars), api in product(LENGTHS.items(), ("anthropic", "openai")):
+        scenario = replace(
+            DEMO, judges={MODEL: SimulatedModel(latency_s=0.02)}, datasets={"chat": 30}
+        )
+        kin = scenario.candidates | {"elm": Candidate(0.4, MODEL)}
+        scenario = replace(
+            scenario, candidates=kin, request_chars=chars[0], response_chars=chars[1]
+        )
+
+        def share(pairs: str, pool: dict, hit_rate: float = 0, scenario=scenario, api=api) -> float:
+            plain = bill(scenario, api, pairs, {"prompt_cache": False}, 0)
+            return bill(scenario, api, pairs, pool, hit_rate) / plain
+
+        batch = {"mode": "batch"}
+        apart = share("all", {}), design, share("all", batch | {"prompt_cache": False})
+        live = design * share("kin", {})
+        together = (design * share("kin", batch, rate) for rate in BATCH_HIT_RATES)
+        yield [name, api, *(f"{each:.2f}" for each in (*apart, live, *together))]
 
 
 def main() -> None:
@@ -131,7 +197,16 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="*")
     parser.add_argument("--seeds", type=int, default=20)
     options = parser.parse_args()
-    print_table(["data", *COLUMNS], rows(options.folders, range(options.seeds)))
+    seeds = range(options.seeds)
+    print_table(["data", *COLUMNS], rows(options.folders, seeds))
+    six = Scenario(judges=5, candidates=6, items=600)
+    costs = {"simulated, 5 judges, 6 models": kin_design_cost(simulated(six, s) for s in seeds)}
+    for name, data in complete_panels(options.folders):
+        costs[name] = kin_design_cost(with_pretend_kin(data, seed) for seed in seeds)
+    print_table(["data", "pairs: kin"], ((name, f"{cost:.2f}") for name, cost in costs.items()))
+    together = [f"all three, {rate:.0%} hits" for rate in BATCH_HIT_RATES]
+    heading = ["items", "protocol", "cache", "design", "batches", "cache and design", *together]
+    print_table(heading, bills(next(iter(costs.values()))))
 
 
 if __name__ == "__main__":

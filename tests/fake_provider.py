@@ -12,6 +12,9 @@ import orjson
 
 from voirdire.providers.call import Attempt, Failure, Reply, prompt_text
 from voirdire.providers.replies import mark_cut_off
+from voirdire.simulation.config import CacheSettings
+from voirdire.simulation.inference import Request as CacheRequest
+from voirdire.simulation.prompt_cache import PromptCache
 from voirdire.simulation.quality_tags import hash_uniform
 
 FAILURES = {
@@ -65,6 +68,7 @@ class FakeProvider:
     """The part of the bill for replies that reached a working cap."""
 
     def __post_init__(self):
+        self._cache, self.cache_uses = PromptCache(), []
         self._chance, self._buckets, self._answered = random.Random(0), {}, set()
 
     def connect(self, target):
@@ -73,13 +77,16 @@ class FakeProvider:
     async def close(self):
         pass
 
-    async def send(self, target, prompt):
+    async def send(self, target, prompt, marks=()):
         text, now, judge = prompt_text(prompt), time.monotonic(), self.judges[target.id]
         spell = self._spell(target.id, text, now)
         self.requests.append(Request(now, target.id, spell.kind if spell else "answered"))
         if spell and not FAILURES[spell.kind].maybe_billed:
             await asyncio.sleep(_FAILURE_LATENCY_S)
             return Attempt(FAILURES[spell.kind]._replace(wait=spell.retry_after))
+        call = CacheRequest(target.id, text, 0, cache_off=True, cache_marks=marks)
+        use = self._cache.look_up(call, CacheSettings(), now)
+        self.cache_uses.append(use)
         reply = self._reply(target, text, now)
         self.bill_usd += reply.cost_usd
         if reply.status == "cut_off":
@@ -89,6 +96,8 @@ class FakeProvider:
             self._answered.add((target.id, text))
         latency_s = judge.latency_s * self._chance.uniform(0.7, 1.3)
         await asyncio.sleep(target.timeout_s if spell and spell.kind == "hang" else latency_s)
+        if not spell:
+            self._cache.store(use, CacheSettings(), time.monotonic())
         return Attempt(FAILURES[spell.kind] if spell else reply)
 
     def outcomes(self, start=0.0, end=math.inf):

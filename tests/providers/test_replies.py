@@ -27,7 +27,7 @@ def test_openai_reply():
     body["choices"][0]["logprobs"] = {"content": [{"top_logprobs": top}]}
     headers = {"x-ratelimit-limit-requests": "500", "x-ratelimit-limit-tokens": "-1"}
     attempt, _ = call("openai", body | {"model": "m-1"}, 200, headers)
-    reply = Reply("truncated", "A", '[["A",-0.5]]', "m-1", 9, 1, None, None, "length", 0)
+    reply = Reply("truncated", "A", '[["A",-0.5]]', "m-1", 9, 1, None, None, "length", 0, 0)
     assert attempt == (reply, 500, None)
 
 
@@ -43,7 +43,7 @@ def test_anthropic_reply():
     body = {"content": content, "stop_reason": "end_turn", "usage": usage, "model": "c-1"}
     limits = {"requests": "50", "input-tokens": "9000"}
     headers = {f"anthropic-ratelimit-{name}-limit": value for name, value in limits.items()}
-    reply = Reply("ok", "AA", None, "c-1", 109, 41, None, None, "end_turn", 0)
+    reply = Reply("ok", "AA", None, "c-1", 109, 41, None, None, "end_turn", 0, 100)
     assert call("anthropic", body, 200, headers)[0] == (reply, 50, 9000)
 
 
@@ -55,7 +55,7 @@ def test_gemini_reply():
     }
     usage = {"promptTokenCount": 9, "candidatesTokenCount": 1, "thoughtsTokenCount": 40}
     body = {"candidates": [candidate], "usageMetadata": usage, "modelVersion": "g-1"}
-    reply = Reply("ok", "A", '[["A",0.0]]', "g-1", 9, 41, None, 40, "STOP", 0)
+    reply = Reply("ok", "A", '[["A",0.0]]', "g-1", 9, 41, None, 40, "STOP", 0, 0)
     assert call("gemini", body)[0].result == reply
 
 

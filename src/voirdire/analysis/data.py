@@ -21,6 +21,7 @@ from voirdire.analysis.oracle import Oracle
 from voirdire.analysis.scores.verdicts import NO_CRITERION, Scores, is_pass_fail, usual_scale
 from voirdire.analysis.units import resampling_units
 from voirdire.config.lineage import Lineage
+from voirdire.config.sweep import SPARSE_DESIGNS
 from voirdire.report.rows import Source
 from voirdire.report.run import Run
 from voirdire.stats.arrays import Codes, Floats, Mask
@@ -55,7 +56,7 @@ class AnalysisData:
     ) -> None:
         self.tables, self.lineage, self.run, self.seed = tables, lineage, run, seed
         self.matched = tables.matched or (run is not None and run.design == "matched")
-        self.sparse = tables.sparse or (run is not None and run.design == "sparse")
+        self.sparse = tables.sparse or (run is not None and run.design in SPARSE_DESIGNS)
         self.usage = [u for u in run.usage if u.audited] if run else []
         self.costs = judge_costs(run) if run else tables.costs
         """Each judge's dollars for 1,000 calls, where that is known."""

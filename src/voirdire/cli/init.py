@@ -72,7 +72,7 @@ _NO_JUDGES = """
 judges: []
 """
 _PAIRS = """
-pairs: all          # or: sparse, leakage, matched, {baseline: MODEL}
+pairs: all          # or: sparse, kin, leakage, matched, {baseline: MODEL}
 protocol: logprobs  # or: text, reasoned"""
 _BUDGET = """
 # budget_usd: 50    # a model with no listed price needs `price: {input: X, output: Y}`

@@ -7,7 +7,12 @@ from typing import TypeVar
 from rich import box
 from rich.table import Table
 
-from voirdire.analysis.findings.forecast import INTERACTION_SDS, forecast, score_precision
+from voirdire.analysis.findings.forecast import (
+    INTERACTION_SDS,
+    cheapest_designs,
+    forecast,
+    score_precision,
+)
 from voirdire.analysis.findings.probe_forecast import ASSUMPTION
 from voirdire.cli.terminal import duration, out, say
 from voirdire.config.prices import BATCH, STANDARD
@@ -89,6 +94,13 @@ def _cost(estimate: CostEstimate) -> Iterator[str]:
         )
     else:
         yield f"Cost: about {cost} if every reply fills its cap{lacking}."
+    if (saved := sum(load.cache_saving() for load in loads)) > 0.005 * estimate.cost_usd:
+        low, high = estimate.cost_range()
+        promise = ", which a batch does not promise" * bool(estimate.batch_stages)
+        yield (
+            f"That is with no prompt cache. If the prefixes that calls share are hit{promise}: "
+            f"{_range((low - saved, high - saved), _usd)}."
+        )
     modes = {load.target.pool.mode for load in loads} if estimate.cost_usd else set()
     if "live" in modes:
         in_batches = _range(estimate.cost_range("batch"), _usd)
@@ -159,10 +171,12 @@ def _conclusions(estimate: CostEstimate, inputs: SweepInputs) -> Iterator[str]:
     for (responses, labels), models in list(alike.items())[:_MAX_GROUPS]:
         yield f"{listing(models)}: {score_precision(responses, labels)}"
     yield from forecast(estimate.cells, inputs.lineage, estimate.labelled_items).lines()
-    every = forecast(estimate.cells_of_all_pairs, inputs.lineage, estimate.labelled_items)
-    if every.detectable:
-        usual, large = (points(every.detectable[sd], signed=False) for sd in INTERACTION_SDS)
-        yield f"With `pairs: all` it would detect about {usual} points, or {large}."
+    if inputs.sweep.pairs != "all":
+        cells = estimate.cells_by_design.get("all", {})
+        if detectable := forecast(cells, inputs.lineage, estimate.labelled_items).detectable:
+            usual, large = (points(detectable[sd], signed=False) for sd in INTERACTION_SDS)
+            yield f"With `pairs: all` it would detect about {usual} points, or {large}."
+    yield from cheapest_designs(estimate.cells_by_design, inputs.lineage, estimate.labelled_items)
 
 
 def _usd(amount: float) -> str:

@@ -17,8 +17,8 @@ _SERVICE_KEYS = ("processing", "service_tier", "speed")
 """The conditions under which the table lists a model's other prices."""
 _STANDARD_NAMES = {"auto", "default", "on_demand", "standard", "standard_only", "unspecified"}
 _NEVER_DEARER = {BATCH, "flex"}
-_CACHE_WRITE_FACTOR, _HOUR_CACHE_WRITE_FACTOR = 1.25, 2.0
-"""Multiples of the input price, for a price that has no rates for cache writes."""
+CACHE_READ_FACTOR, CACHE_WRITE_FACTOR, _HOUR_CACHE_WRITE_FACTOR = 0.1, 1.25, 2.0
+"""Multiples of the input price, for a price that has no rates for marked prefixes."""
 _VERTEX_REGIONAL_FACTOR = 1.1
 """The table has Vertex AI's global prices, and says that other endpoints may cost this multiple."""
 
@@ -104,10 +104,11 @@ def _pricing(
 ) -> Pricing | None:
     spec = PROVIDER_SPECS[api]
     provider, model = _look_up(url, spec.endpoint, model_id.removeprefix("models/").lower())
+    read_factor = CACHE_READ_FACTOR if spec.takes_cache_marks(model_id) else 1.0
     if stated_json:
         stated = Price.model_validate_json(stated_json)
         own = _multipliers(model) | stated.multipliers
-        rates = _complete(spec.cache_read_factor, **stated.model_dump(exclude={"multipliers"}))
+        rates = _complete(read_factor, **stated.model_dump(exclude={"multipliers"}))
         others = _multipliers_of_other_models(provider, is_listed=model is not None)
         factors = others | own | {STANDARD: 1.0}
         services = {service: ((-1, rates.times(factor)),) for service, factor in factors.items()}
@@ -116,7 +117,7 @@ def _pricing(
     # A model's name says nothing about what a local server or a proxy charges for it.
     if model is None or not (url.startswith("https://") and re.match(provider.api_pattern, url)):
         return None
-    return _listed(provider, model, spec.cache_read_factor, is_regional)
+    return _listed(provider, model, read_factor, is_regional)
 
 
 def _look_up(url: str, api_url: str, model_id: str) -> tuple[Any, Any]:
@@ -228,6 +229,6 @@ def _rate(listed: Any, tokens: int) -> float | None:
 
 def _complete(cache_read_factor: float, **known: Any) -> Rates:
     """Return the known rates, with the usual multiples of the input price for the others."""
-    factors = Rates(1, 0, cache_read_factor, _CACHE_WRITE_FACTOR, _HOUR_CACHE_WRITE_FACTOR)
+    factors = Rates(1, 0, cache_read_factor, CACHE_WRITE_FACTOR, _HOUR_CACHE_WRITE_FACTOR)
     usual = factors.times(known["input"] or 0.0)
     return usual._replace(**{name: rate for name, rate in known.items() if rate is not None})

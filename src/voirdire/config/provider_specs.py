@@ -3,6 +3,7 @@ The registry of provider APIs. To add one, write its adapter in `voirdire.provid
 its entry here. The registry is in this package because the sweep file is checked against it.
 """
 
+import re
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 
@@ -27,11 +28,14 @@ class ProviderSpec(NamedTuple):
     """The response headers that announce the limits on requests and tokens a minute."""
     sdk_variables: tuple[str, ...] = ()
     """The environment variables whose values the SDK sends, which suit only its own endpoint."""
-    cache_read_factor: float = 1.0
-    """The most that a cached token costs, as a share of the input price."""
+    cache_marks_for: str = "(?!)"
+    """A pattern for the ids of the models that cache the prefixes that a request marks."""
     cap_counts_against_tpm: bool = False
     """Whether the whole output cap is charged to the token limit when a request arrives."""
     supports_logprobs: bool = True
+
+    def takes_cache_marks(self, model_id: str) -> bool:
+        return bool(re.match(self.cache_marks_for, model_id))
 
     def other_cap_field(self, refused: str) -> str | None:
         """Another name for the output cap, to try when a server refuses the name `refused`."""
@@ -54,6 +58,7 @@ PROVIDER_SPECS = {
             "OPENAI_CUSTOM_HEADERS",
             "OPENAI_ADMIN_KEY",
         ),
+        cache_marks_for=r"gpt-(5\.([6-9]|\d\d)|[6-9]|[1-9]\d(?!-turbo))",
         cap_counts_against_tpm=True,
     ),
     "anthropic": ProviderSpec(
@@ -70,7 +75,7 @@ PROVIDER_SPECS = {
             "anthropic-ratelimit-input-tokens-limit",
         ),
         sdk_variables=("ANTHROPIC_CUSTOM_HEADERS",),
-        cache_read_factor=0.1,
+        cache_marks_for="",
         supports_logprobs=False,
     ),
     "gemini": ProviderSpec(

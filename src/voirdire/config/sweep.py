@@ -29,6 +29,8 @@ Files = str | tuple[str, ...] | None
 
 DEFAULT_KIN: tuple[KinRelation, ...] = ("self", "student", "inheritance", "series", "family")
 DEFAULT_RESAMPLES = 2000
+SPARSE_DESIGNS = ("sparse", "kin")
+"""The designs in which a model meets some opponents more often than others, or never."""
 
 _SECONDS_PER_TOKEN = 3600 / 128_000
 """What Anthropic's SDK allows for each token of the output cap."""
@@ -57,6 +59,8 @@ class Pool(Section):
     """The Vertex AI region."""
     mode: Literal["live", "batch"] = "live"
     """With `batch`, calls go through the provider's batch API: at a discount, within a day."""
+    prompt_cache: bool = True
+    """Whether to mark and order calls for the provider's prompt cache, where that saves money."""
     max_batch_tokens: PositiveInt | None = None
     """The most prompt tokens that may wait in batches for one model. Without it, it is learned."""
     quota_id: Name | None = None
@@ -91,7 +95,7 @@ class Price(Section):
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
     cache_read: Annotated[float, Field(ge=0)] | None = None
-    """For prompt tokens read from a cache. The default is `input`, or a tenth at Anthropic."""
+    """For prompt tokens read from a cache. The default is `input`, or a tenth if marked."""
     cache_write: Annotated[float, Field(ge=0)] | None = None
     """For prompt tokens written to a cache. The default is 1.25 times `input`."""
     multipliers: dict[str, PositiveFloat] = Field(default_factory=dict)
@@ -281,7 +285,7 @@ class Sweep(Section):
     datasets: dict[Name, Dataset] = Field(default_factory=dict)
     rating: Literal["pairs", "scores", "both"] = "pairs"
     """Whether judges compare two responses, score each one alone, or do both."""
-    pairs: Literal["all", "sparse", "leakage", "matched"] | Baseline | Sparse = "all"
+    pairs: Literal["all", "sparse", "kin", "leakage", "matched"] | Baseline | Sparse = "all"
     """Which pairs of candidates are judged. `sparse` takes one fewer than there are candidates."""
     protocol: Protocol = "logprobs"
     """How a judge gives its verdict. One with its own `prompt` defaults to `reasoned`."""
@@ -315,7 +319,7 @@ class Sweep(Section):
         return self._source
 
     @property
-    def design(self) -> Literal["all", "sparse", "leakage", "matched", "baseline"]:
+    def design(self) -> Literal["all", "sparse", "kin", "leakage", "matched", "baseline"]:
         """The name of the rule by which pairs are chosen."""
         if isinstance(self.pairs, str):
             return self.pairs

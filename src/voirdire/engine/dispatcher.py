@@ -1,8 +1,10 @@
 """What the coordinator, which decides what to call, shares with the dispatchers that call it."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from voirdire.engine.progress import ThroughputMeter
 from voirdire.engine.results.stage_results import StageStatus
 from voirdire.engine.stage import CallPlan, Rows
 from voirdire.providers.call import Failure
+from voirdire.providers.prompt_cache import LIFETIME_S
 
 
 @dataclass
@@ -43,10 +46,32 @@ class ActiveStage:
     """For each model, the failure of the last row that ran out of attempts."""
     new_segments: list[str] = field(default_factory=list)
     """The segments of the call log that the aggregator has not been told about yet."""
+    unmarked: set[str] = field(default_factory=set)
+    """The models whose batches are no longer marked for the prompt cache."""
     is_preflight: bool = False
     """Whether the rows being dispatched are preflight's."""
     live_only: bool = False
     """Whether the replies are wanted at once, even from pools that use batches."""
+
+    @cached_property
+    def prefix_used_at(self) -> NDArray[np.float64]:
+        """When each shared prefix was last read or written by a live call."""
+        return np.full(len(self.calls.prefixes.chars) if self.calls.prefixes else 0, -np.inf)
+
+    def marks(self, rows: Rows, in_batches: bool) -> Callable[[int], tuple[int, ...]]:
+        """Return a function from a row to the ends of its prefixes that are worth caching."""
+        if not (prefixes := self.calls.prefixes):
+            return lambda _: ()
+        targets = self.calls.stage.targets
+        if self.is_preflight:
+            # Its calls write what the stage's live calls will read.
+            rows = self.status.unanswered[self.allowed[self.status.unanswered]]
+            rows = rows[~self.uses_batches()[self.calls.stage.target_of[rows]]]
+        # A prefix that preflight wrote is worth reading, however few calls are left.
+        is_written = (self.prefix_used_at > time.monotonic() - LIFETIME_S) & (not in_batches)
+        rows = self.calls.first_of_each_key(rows)
+        is_marked = prefixes.worth_marking(rows, targets, in_batches, is_written)
+        return partial(prefixes.ends, is_marked=is_marked)
 
     @property
     def attempts(self) -> int:

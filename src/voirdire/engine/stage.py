@@ -10,6 +10,7 @@ import orjson
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from voirdire.engine.prefixes import MIN_BYTES, PrefixCounter, Prefixes
 from voirdire.providers.call import CHARS_PER_TOKEN, Failure, Prompt, Reply, Target
 from voirdire.store.call_log import KEY_BYTES, Keys, Record, record
 
@@ -56,6 +57,10 @@ class Stage(ABC):
     def parse(self, row: int, reply: Reply) -> ParsedReply | str:
         """Read an `ok` or `truncated` reply into a value for each field, or a failure status."""
 
+    def prefix_ends(self, row: int) -> Sequence[int]:
+        """The ends of up to three prefixes that other rows' prompts may have too, in characters."""
+        return ()
+
     def protocol(self, target_index: int) -> str | None:
         """The protocol by which this target gives its verdict, for the report."""
         return None
@@ -80,6 +85,7 @@ class CallPlan:
     """The keys that `earlier_rows` had under other output caps. Whole replies to them are kept."""
     earlier_is_lower: NDArray[np.bool_]
     """For each of those keys, whether its cap is below the present one."""
+    prefixes: Prefixes | None = None
     retry_before: int = 0
     """An unusable reply from before this time, in microseconds, does not answer its row."""
     retried: frozenset[int] = frozenset()
@@ -93,11 +99,13 @@ class CallPlan:
         count = len(stage.target_of)
         keys, earlier_keys, earlier_is_lower = bytearray(), bytearray(), bytearray()
         chars, size = np.empty(count, np.int32), np.empty(count, np.int32)
-        last, measured = None, _measure("")
+        last, measured, prefixes = None, _measure(""), PrefixCounter(stage.target_of)
         for row, target in enumerate(stage.target_of.tolist()):
             if (prompt := stage.prompt(row)) != last:
                 last, measured = prompt, _measure(prompt)
             digest, chars[row], size[row] = measured
+            if measured[2] > MIN_BYTES and stage.targets[target].pool.prompt_cache:
+                prefixes.add(row, prompt, stage.prefix_ends(row))
             call = b"%b%d" % (digest, stage.sample_number)
             keys += hashlib.sha256(current[target] + call).digest()[:KEY_BYTES]
             for settings in digests[target]:
@@ -112,6 +120,7 @@ class CallPlan:
             np.repeat(np.arange(count), earlier_counts),
             np.frombuffer(bytes(earlier_keys), f"S{KEY_BYTES}"),
             np.frombuffer(bytes(earlier_is_lower), bool),
+            prefixes.prefixes(),
             retry_before,
         )
 
@@ -135,7 +144,10 @@ class CallPlan:
         for index in np.flatnonzero(np.bincount(target_of)).tolist():
             own, batch = target_of == index, in_batches is not None and bool(in_batches[index])
             tokens = self.max_input_tokens[rows[own]], caps[own]
-            costs[own] = self.stage.targets[index].max_cost(*tokens, batch)
+            target, may_be_marked = self.stage.targets[index], np.zeros(1, np.bool_)
+            if batch and self.prefixes and target.takes_cache_marks:
+                may_be_marked = self.prefixes.of_row[rows[own]].any(axis=1)
+            costs[own] = target.max_cost(*tokens, batch, may_be_marked)
         return costs
 
     def key(self, row: int) -> bytes:

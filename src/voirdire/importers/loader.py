@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
+from voirdire.config.sweep import SPARSE_DESIGNS
 from voirdire.errors import InputError
 from voirdire.importers.column_mapping import ColumnMapping, listed
 from voirdire.importers.context import ImportContext, Importer, LoadState, Pending, Run
@@ -121,7 +122,7 @@ class TableLoader(LoadState):
             hashes=self.hashes,
             warnings=tuple(dict.fromkeys(self.notes)),
             matched=b"matched" in self.designs,
-            sparse=b"sparse" in self.designs,
+            sparse=any(design.encode() in self.designs for design in SPARSE_DESIGNS),
             simulated=frozenset(self.simulated),
             same_model=self.same_model,
         )

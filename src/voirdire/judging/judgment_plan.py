@@ -30,11 +30,16 @@ class JudgmentPlan:
 
     @classmethod
     def both_orders(cls, comparisons: Indices, skipped: int = 0) -> "JudgmentPlan":
-        """Plan both orders of each of the distinct rows (item, a, b, judge) with a < b."""
+        """Plan both orders of each of the distinct rows (item, a, b, judge) with a < b.
+
+        Calls that show the same response first are together, so that a cache has their prefix.
+        Which of those groups leads changes from item to item, or unfinished items would be biased.
+        """
         item, a, b, judge = np.tile(comparisons.astype(np.int32), (2, 1)).T
         swapped = np.arange(len(item)) >= len(comparisons)
-        order = np.lexsort((judge, swapped, b, a, item))
         first, second = np.where(swapped, b, a), np.where(swapped, a, b)
+        models = b.max(initial=0) + 1
+        order = np.lexsort((judge, (second - item) % models, (first - item) % models, item))
         return cls(item[order], first[order], second[order], judge[order], 2 * skipped)
 
     def __len__(self) -> int:
@@ -114,6 +119,10 @@ def _cells(
                 if closer_a * closer_b < 0:
                     yield from ((a, b, i), (a, b, j))
         return
+    if sweep.pairs == "kin":
+        # The audited judges decide, so that their peers and a panel are shown the same pairs.
+        kin = kin_matrix(lineage, sweep.judges, names)
+        pairs = [(a, b) for a, b in pairs if (kin[:, a] != kin[:, b]).any()]
     if isinstance(sweep.pairs, Baseline):
         baseline, have = sweep.pairs.baseline, [names[each] for each in present]
         if have and baseline not in have:

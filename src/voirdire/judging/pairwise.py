@@ -82,6 +82,11 @@ class PairwiseStage(JudgingStage):
             self._latest = (case, prompt)
         return prompt
 
+    def prefix_ends(self, row: int) -> list[int]:
+        judge, (first, second) = self.judges[self.pairs.judge.item(row)], self._texts(row)
+        item = self.pairs.item.item(row)
+        return judge.prefix_ends(self.item_responses, item, first=first, second=second)
+
     def parse(self, row: int, reply: Reply) -> ParsedReply | str:
         quoted = self._texts(row) if len(reply.text) > 1 else ()
         return self.judges[self.pairs.judge.item(row)].reader.read(reply, quoted)

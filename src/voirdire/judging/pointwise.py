@@ -79,6 +79,10 @@ class PointwiseStage(JudgingStage):
         judge = self.judges[self.target_of.item(row)]
         return judge.request(self.item_responses, self._item.item(row), response=self._text(row))
 
+    def prefix_ends(self, row: int) -> list[int]:
+        judge, item = self.judges[self.target_of.item(row)], self._item.item(row)
+        return judge.prefix_ends(self.item_responses, item, response=self._text(row))
+
     def parse(self, row: int, reply: Reply) -> ParsedReply | str:
         judge = self.target_of.item(row)
         if isinstance(read := self.judges[judge].reader.read(reply, [self._text(row)]), str):

@@ -57,6 +57,19 @@ class Judge:
             turns = Message("system", self.system.fill(**texts)), *turns
         return (*turns, Message("user", text)) if turns else text
 
+    def prefix_ends(self, responses: ItemResponses, item: int, **shown: str) -> list[int]:
+        """Return where the first text of the item begins, and where each response does."""
+        texts = responses.fields(item, (*ITEM_PLACEHOLDERS, *self.item_fields)) | shown
+        system = self.system.fill(**texts) if self.system else ""
+        starts = self.system.starts(**texts) if self.system else []
+        offset = len(system)
+        if responses.history and responses.history[item]:
+            starts.append(("history", offset))
+            offset += sum(len(turn.content) for turn in responses.history[item])
+        starts += [(name, offset + place) for name, place in self.template.starts(**texts)]
+        of_responses = [place for name, place in starts if name in shown]
+        return sorted({starts[0][1], *of_responses[:2]})
+
 
 class JudgingStage(Stage):
     """A stage in which each row shows one judge some of an item's responses."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 from voirdire.config.placeholders import ITEM_COLUMN, OWN_NAME, RAW_BLOCK, unfilled_placeholders
@@ -58,6 +58,14 @@ class Template:
         return Template([*self._parts[:-1], self._parts[-1] + text])
 
     def fill(self, **texts: str) -> str:
+        return "".join(self._filled(texts))
+
+    def starts(self, **texts: str) -> list[tuple[str, int]]:
+        """Return each placeholder, other than the fence, with its place in the filled text."""
+        places = list(accumulate(map(len, self._filled(texts))))[::2]
+        return [each for each in zip(self.names, places, strict=False) if each[0] != "fence"]
+
+    def _filled(self, texts: dict[str, str]) -> list[str]:
         fence = _FENCE
         for text in texts.values():
             while fence in text:
@@ -65,7 +73,7 @@ class Template:
         texts["fence"] = fence
         parts = self._parts.copy()
         parts[1::2] = [texts[name] for name in parts[1::2]]
-        return "".join(parts)
+        return parts
 
 
 def _split(text: str, known: Sequence[str]) -> list[str]:

@@ -31,6 +31,7 @@ GAUGES = {
     "calls_failed": "Calls that gave no usable reply.",
     "calls_cached": "Calls answered from the shared cache.",
     "calls_in_batches": "Calls in the batches that the run is waiting for.",
+    "prompt_cache_saved_usd": "US dollars that the provider's prompt cache saved, after writes.",
     "model_halted": "1 if the run has stopped calling the model, for this reason.",
     "model_outage_seconds": "For how long every call to the model has failed, or 0.",
     "pool_limit_requests_per_minute": "The limit in force on requests per minute.",
@@ -56,6 +57,7 @@ GAUGES = {
 }
 COUNTERS = {
     "tokens": "Tokens, as the provider counted them.",
+    "prompt_cache_tokens": "The input tokens that were read from the provider's prompt cache.",
     "calls_throttled": "429 responses in this run.",
     "pool_requests": "Requests that were permitted, for all sweeps and live checks.",
     "pool_tokens": "The estimated tokens of those requests.",
@@ -148,6 +150,8 @@ def _add_model(metrics: _Collector, model: ModelProgress, /, **labels: str) -> N
         metrics.put("calls_failed", model.statuses.get(status, 0), **labels, status=status)
     metrics.put("tokens", model.input_tokens, **labels, direction="input")
     metrics.put("tokens", model.output_tokens, **labels, direction="output")
+    metrics.put("prompt_cache_tokens", model.cache_read_tokens, **labels)
+    metrics.put("prompt_cache_saved_usd", model.prompt_cache_saved_usd, **labels)
     is_failing = model.halted is not None and not model.parked
     metrics.put("model_halted", model.parked, **labels, pool=model.pool, reason="parked")
     metrics.put("model_halted", is_failing, **labels, pool=model.pool, reason="failing")

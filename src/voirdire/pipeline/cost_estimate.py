@@ -53,7 +53,8 @@ class CostEstimate:
     """The judgments that `pairs: all` would make, if the sweep has another design."""
     cells: dict[Cell, int] = field(default_factory=dict)
     """The items for each judge and pair. Empty if the design cannot give a finding."""
-    cells_of_all_pairs: dict[Cell, int] = field(default_factory=dict)
+    cells_by_design: dict[str, dict[Cell, int]] = field(default_factory=dict)
+    """The same under each value of `pairs` that needs no further setting."""
     criteria: dict[str, list[str]] = field(default_factory=dict)
     """The criteria of each judge that gives several scores in one reply."""
     scored: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -185,10 +186,12 @@ def _add_design(
     """Add what the design can conclude. If no pairs are shown, those of the scores are compared."""
     sweep, responses = inputs.sweep, material.responses
     pairs = material.pairs(sweep.judges) if shown is None else shown
-    if sweep.pairs != "all":
-        every = plan_pairs(_with_all_pairs(sweep), responses, inputs.lineage, sweep.judges)
-        estimate.of_all_pairs = len(every)
-        estimate.cells_of_all_pairs = _cells(every, responses.candidates, sweep.judges)
+    for design in ("all", "kin", "sparse") if shown is not None else ():
+        other = sweep.model_copy(update={"pairs": design})
+        plan = plan_pairs(other, responses, inputs.lineage, sweep.judges)
+        estimate.cells_by_design[design] = _cells(plan, responses.candidates, sweep.judges)
+        if design == "all" != sweep.pairs:
+            estimate.of_all_pairs = len(plan)
     if sweep.pairs == "matched":
         estimate.warnings.append(_ONLY_THE_BASELINE)
         return

@@ -34,6 +34,8 @@ class StageCost:
     """A low and a high estimate. Both are the output cap, unless the model may think."""
     assumed: bool = False
     """Whether its prompts depend on replies that do not exist yet."""
+    tokens_saved: tuple[float, float] = (0, 0)
+    """The input tokens whose price the prompt cache saves if it is hit: live, and in batches."""
 
     @property
     def target(self) -> Target:
@@ -57,6 +59,11 @@ class StageCost:
         is_batch = (mode or self.target.pool.mode) == "batch"
         low, high = (self.target.cost(self.input_tokens, n, is_batch) for n in self.output_tokens)
         return low, high
+
+    def cache_saving(self, mode: str | None = None) -> float:
+        """Return what the prompt cache takes off that if every shared prefix is hit."""
+        is_batch = (mode or self.target.pool.mode) == "batch"
+        return self.target.cost(self.tokens_saved[is_batch], 0, is_batch)
 
 
 class DryRun:
@@ -95,7 +102,14 @@ class DryRun:
         self._counted.append(calls.keys[rows])
         for index, workload in enumerate(workloads(calls, rows, lengths)):
             output = self._output_per_call(stage, index)
-            self.loads.append(StageCost(stage.name, workload, output, assumed))
+            own, prefixes = rows[stage.target_of[rows] == index], calls.prefixes
+            live, batch = (
+                prefixes.tokens_saved(own, workload.target, in_batch)
+                if prefixes and len(own)
+                else 0
+                for in_batch in (False, True)
+            )
+            self.loads.append(StageCost(stage.name, workload, output, assumed, (live, batch)))
 
     def _output_per_call(self, stage: Stage, index: int) -> tuple[int, int]:
         target = stage.targets[index]

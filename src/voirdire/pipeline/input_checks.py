@@ -17,10 +17,12 @@ from voirdire.studies.oracles import Oracles
 from voirdire.tables.raw_table import short_repr
 from voirdire.tables.schema import Tables
 
-_NO_LEAKAGE = (
-    "`pairs: leakage` needs two candidates that are each closer to a different judge. "
-    "Declare their lineage in `models`, or use `pairs: all`."
-)
+_NONE_IN_DESIGN = {
+    "leakage": "`pairs: leakage` needs two candidates that are each closer to a different judge. "
+    "Declare their lineage in `models`, or use `pairs: all`.",
+    "kin": "`pairs: kin` needs a candidate that is kin to a judge, and one that is not. Declare "
+    "their lineage in `models`, or use `pairs: all`.",
+}
 _NO_PAIRS = (
     "No item has responses from two models. Add them to the dataset's `responses`, or list "
     "models that have a pool as `candidates`."
@@ -66,7 +68,7 @@ def check_design(planned: Material, oracles: Oracles) -> None:
     if not sweep.judges or ("pairs" not in sweep.tasks and responses.candidates):
         return
     if not len(plan_pairs(sweep, responses, planned.lineage, sweep.judges)):
-        reason = _NO_LEAKAGE if sweep.pairs == "leakage" else _NO_PAIRS
+        reason = _NONE_IN_DESIGN.get(sweep.design, _NO_PAIRS)
         raise InputError(f"{sweep.source}: there is nothing to judge. {reason}")
     if sweep.pairs != "matched":
         return

@@ -1,6 +1,6 @@
 """The interface that each provider API implements."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import httpx2
@@ -47,8 +47,13 @@ class Adapter(Protocol):
     async def request(self, target: Target, prompt: Prompt) -> None:
         """Make the SDK send one request. Raises ProviderError if it will not."""
 
-    def with_prompt(self, body: Mapping[str, Any], prompt: Prompt) -> Json:
-        """Return the body of a request that had a plain prompt, with `prompt` in its place."""
+    def with_prompt(
+        self, body: Mapping[str, Any], prompt: Prompt, marks: Sequence[int] = ()
+    ) -> Json:
+        """Return the body of a request that had a plain prompt, with `prompt` in its place.
+
+        `marks` are the ends, in characters, of the prefixes that the provider is to cache.
+        """
 
     def parse(self, body: Any) -> Completion:
         """Read a successful response. A body of the wrong shape raises one of `http.MALFORMED`."""

@@ -1,6 +1,6 @@
 """The adapter for Anthropic's Messages API."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import anthropic
@@ -10,8 +10,10 @@ from voirdire.providers import http
 from voirdire.providers.account import Account
 from voirdire.providers.adapter import Adapter, Completion, Json, json_mode
 from voirdire.providers.billing import Usage
-from voirdire.providers.call import Prompt, Target, split_system
+from voirdire.providers.call import Message, Prompt, Target, split_system
+from voirdire.providers.prompt_cache import marked
 
+_MARK = {"cache_control": {"type": "ephemeral"}}
 _JSON_INSTRUCTION = "Reply with one JSON object and nothing else."
 
 
@@ -49,12 +51,15 @@ class AnthropicAdapter(Adapter):
         body = self.with_prompt(fields, prompt)
         await self._sdk.post("/v1/messages", cast_to=httpx2.Response, body=body)
 
-    def with_prompt(self, body: Mapping[str, Any], prompt: Prompt) -> Json:
+    def with_prompt(
+        self, body: Mapping[str, Any], prompt: Prompt, marks: Sequence[int] = ()
+    ) -> Json:
         system, turns = split_system(prompt)
-        result = {**body, "messages": [{"role": role, "content": text} for role, text in turns]}
+        first, *messages = marked([Message("system", system), *turns], marks, _MARK)
+        result = {**body, "messages": messages}
         if system:
-            stated = _blocks(body.get("system"))
-            result["system"] = [*_blocks(system), *stated] if stated else system
+            own, stated = first["content"], _blocks(body.get("system"))
+            result["system"] = [*_blocks(own), *stated] if stated else own
         return result
 
     def parse(self, body: Any) -> Completion:

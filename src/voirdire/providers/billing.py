@@ -42,6 +42,8 @@ class Bill(NamedTuple):
     that the price has been corrected. It is zero with no price, and None if the provider gave the
     cost.
     """
+    prompt_cache_saved_usd: float | None = None
+    """What it would have cost more with no prompt cache. A write makes that negative."""
 
 
 def bill(usage: Usage, price: Pricing | None, service: str = STANDARD) -> Bill:
@@ -61,7 +63,9 @@ def bill(usage: Usage, price: Pricing | None, service: str = STANDARD) -> Bill:
         + usage.hour_cache_write_tokens * rates.hour_cache_write
         + output * rates.output
     )
-    return Bill(per_million / 1e6, (prompt * standard.input + output * standard.output) / 1e6)
+    saved = prompt * rates.input + output * rates.output - per_million if cached else 0.0
+    at_standard = prompt * standard.input + output * standard.output
+    return Bill(per_million / 1e6, at_standard / 1e6, saved / 1e6)
 
 
 def plain_costs(tiers: Tiers, prompts: ArrayLike, outputs: ArrayLike) -> NDArray[np.float64]:

@@ -107,6 +107,10 @@ class Target:
         return PROVIDER_SPECS[self.pool.api]
 
     @property
+    def takes_cache_marks(self) -> bool:
+        return self.spec.takes_cache_marks(self.id)
+
+    @property
     def tpm_output_tokens(self) -> int:
         """The tokens that a call is charged against the pool's `tpm`, beyond its prompt."""
         return self.max_tokens if self.spec.cap_counts_against_tpm else 0
@@ -161,19 +165,30 @@ class Target:
         return (input_tokens * rates.input + output_tokens * rates.output) / 1e6
 
     def max_cost(
-        self, input_tokens: ArrayLike, output_tokens: ArrayLike, batch: bool = False
+        self,
+        input_tokens: ArrayLike,
+        output_tokens: ArrayLike,
+        batch: bool = False,
+        is_marked: ArrayLike = False,
     ) -> NDArray[np.float64]:
-        """Return the most that a call of each size can cost."""
-        return plain_costs(self._highest_tiers[batch], input_tokens, output_tokens)
+        """Return the most that a call of each size can cost, which is when no cache is hit."""
+        live, plain, marked = self._highest_tiers
+        most = plain_costs(plain if batch else live, input_tokens, output_tokens)
+        if batch and np.any(is_marked):
+            return np.where(is_marked, plain_costs(marked, input_tokens, output_tokens), most)
+        return most
 
     @cached_property
-    def _highest_tiers(self) -> tuple[Tiers, Tiers]:
-        """Those of live calls, which may be served at the standard tier, and those of batches."""
+    def _highest_tiers(self) -> tuple[Tiers, Tiers, Tiers]:
+        """Those of live calls, which may be served at the standard tier, and those of batches
+        without and with marked prefixes.
+        """
         if self.price is None:
-            return (), ()
+            return (), (), ()
         # A proxy may cache a live call's prompt unasked, and a cache write costs more than input.
         live = highest_tiers(self.price, {self.service, STANDARD}, may_write_cache=True)
-        return live, highest_tiers(self.price, {BATCH}, "cache" in str(self.params))
+        plain = highest_tiers(self.price, {BATCH}, "cache" in str(self.params))
+        return live, plain, highest_tiers(self.price, {BATCH}, may_write_cache=True)
 
     def with_params(self, defaults: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         """Return `defaults` overridden by the user's `params`, without the null fields."""
@@ -201,6 +216,9 @@ class Reply(NamedTuple):
     """Why the reply ended, in the provider's own word."""
     standard_usd: float | None = None
     """See `Bill`."""
+    cache_read_tokens: int | None = None
+    """The part of `input_tokens` that was read from the provider's prompt cache."""
+    prompt_cache_saved_usd: float | None = None
 
 
 class Failure(NamedTuple):

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 
 import orjson
@@ -22,6 +22,7 @@ _TEMPLATE_LIFETIME_S = 60
 """A template is rebuilt this often, since it can hold a Vertex AI token that will expire."""
 _CACHE_OPTION = "prompt_cache_options"
 """This field only lowers the bill, so a server that refuses it can do without it."""
+_MARK_WORDS = ("cache_control", "prompt_cache_breakpoint")
 
 
 class ProviderClient:
@@ -35,17 +36,20 @@ class ProviderClient:
         )
         self._templates: dict[tuple[bytes, str], tuple[float, RequestTemplate]] = {}
         self._building = asyncio.Lock()
-        self._refuses_cache_option = False
+        self._refuses_cache_option = self._refuses_marks = False
         rpm_header, self._tpm_header = target.spec.limit_headers
         # Groq puts its requests per day in this header, so it must not be read as per minute.
         self._rpm_header = "" if host(target.pool) == "api.groq.com" else rpm_header
 
-    async def send(self, target: Target, prompt: Prompt, transport: Transport) -> Attempt:
+    async def send(
+        self, target: Target, prompt: Prompt, marks: Sequence[int], transport: Transport
+    ) -> Attempt:
         try:
             template = await self.template(target)
         except ProviderError as error:
             return Attempt(error.failure)
-        body = self.adapter.with_prompt(template.body, prompt)
+        marks = () if self._refuses_marks or self._refuses_cache_option else marks
+        body = self.adapter.with_prompt(template.body, prompt, marks)
         is_optional = _CACHE_OPTION not in target.params
         if is_optional and self._refuses_cache_option:
             body.pop(_CACHE_OPTION, None)
@@ -55,6 +59,9 @@ class ProviderClient:
         if is_optional and _CACHE_OPTION in body and _refuses(response, _CACHE_OPTION):
             self._refuses_cache_option = True
             return Attempt(Failure("transient", f"the server does not take {_CACHE_OPTION}"))
+        if marks and any(_refuses(response, word) for word in _MARK_WORDS):
+            self._refuses_marks = True
+            return Attempt(Failure("transient", "the server does not take marks for its cache"))
         result = redacted(self._read(target, response), target.pool, prompt)
         if isinstance(result, Reply):
             result = check_prompt_was_read(target, prompt, result)
@@ -102,7 +109,7 @@ class ProviderClients:
             self._clients[pool] = ProviderClient(target)
         return self._clients[pool]
 
-    async def send(self, target: Target, prompt: Prompt) -> Attempt:
+    async def send(self, target: Target, prompt: Prompt, marks: Sequence[int] = ()) -> Attempt:
         """Make one attempt, which ends within the target's timeout."""
         # Only a few calls start in each turn of the event loop, so that a process that is short
         # of CPU reads the replies that it has before it sends thousands more requests.
@@ -111,7 +118,7 @@ class ProviderClients:
         client, self._transport = self.connect(target), self._transport or Transport()
         try:
             async with asyncio.timeout(target.timeout_s):
-                return await client.send(target, prompt, self._transport)
+                return await client.send(target, prompt, marks, self._transport)
         except TimeoutError:
             message = f"no reply within {target.timeout_s:g} s (the pool's `timeout_s`)"
             return Attempt(Failure("transient", message, maybe_billed=True))

@@ -1,7 +1,7 @@
 """The adapter for the Gemini API and for Vertex AI, through google-genai."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import google.auth
@@ -92,7 +92,9 @@ class GeminiAdapter(Adapter):
             message = f"google-genai refuses the request: {error}"
             raise ProviderError(Failure("fatal", message)) from None
 
-    def with_prompt(self, body: Mapping[str, Any], prompt: Prompt) -> Json:
+    def with_prompt(
+        self, body: Mapping[str, Any], prompt: Prompt, marks: Sequence[int] = ()
+    ) -> Json:
         system, turns = split_system(prompt)
         contents = [
             {"parts": [{"text": text}], "role": "model" if role == "assistant" else "user"}

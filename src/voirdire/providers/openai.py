@@ -1,7 +1,6 @@
 """The adapter for OpenAI's Chat Completions API and for every server compatible with it."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import httpx2
@@ -12,9 +11,9 @@ from voirdire.providers.account import Account
 from voirdire.providers.adapter import Adapter, Completion, Json
 from voirdire.providers.billing import Usage
 from voirdire.providers.call import Prompt, Target, as_messages
+from voirdire.providers.prompt_cache import marked
 
-_WRITES_CACHE_UNASKED = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9]|[1-9]\d(?!-turbo))")
-"""These models charge a quarter more for a long prompt, to cache it, unless told not to."""
+_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
 def create_sdk(account: Account, client: httpx2.AsyncClient) -> openai.AsyncOpenAI:
@@ -38,14 +37,16 @@ class OpenAIAdapter(Adapter):
         fields |= {"temperature": target.temperature, target.cap_field: target.max_tokens}
         if target.logprobs:
             fields |= {"logprobs": True, "top_logprobs": target.top_logprobs}
-        if _WRITES_CACHE_UNASKED.match(target.id):
+        if target.takes_cache_marks:
+            # Such a model otherwise charges a quarter more to cache the whole of each long prompt.
             fields["prompt_cache_options"] = {"mode": "explicit"}
         body = target.with_params(fields)
         await self._sdk.post("/chat/completions", cast_to=httpx2.Response, body=body)
 
-    def with_prompt(self, body: Mapping[str, Any], prompt: Prompt) -> Json:
-        messages = [{"role": role, "content": content} for role, content in as_messages(prompt)]
-        return {**body, "messages": messages}
+    def with_prompt(
+        self, body: Mapping[str, Any], prompt: Prompt, marks: Sequence[int] = ()
+    ) -> Json:
+        return {**body, "messages": list(marked(as_messages(prompt), marks, _MARK))}
 
     def parse(self, body: Any) -> Completion:
         choice = body["choices"][0]

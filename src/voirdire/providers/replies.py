@@ -75,6 +75,8 @@ def _classified(completion: Completion, error: Any, billed: Bill) -> Reply | Fai
         output_tokens=usage.output_tokens,
         cost_usd=billed.cost_usd,
         standard_usd=billed.standard_usd,
+        cache_read_tokens=usage.cache_read_tokens,
+        prompt_cache_saved_usd=billed.prompt_cache_saved_usd,
         thinking_tokens=usage.thinking_tokens,
         finish_reason=finish,
     )

@@ -31,6 +31,10 @@ class Usage(_Record):
     """Null for a model with no price."""
     saved_usd: float = 0.0
     """What the replies from the cache would have cost."""
+    cache_read_tokens: int = 0
+    """The input tokens that were read from the provider's prompt cache."""
+    prompt_cache_saved_usd: float = 0.0
+    """What that saved, less the premium for writing to it."""
     versions: dict[str, int]
     """Replies by the model version that the provider said it served."""
     simulated: bool
@@ -62,7 +66,7 @@ class Run(_Record):
     name: str
     state: Literal["running", "complete", "incomplete"]
     """Findings are provisional unless this is `complete`."""
-    design: Literal["all", "sparse", "leakage", "matched", "baseline"]
+    design: Literal["all", "sparse", "kin", "leakage", "matched", "baseline"]
     """Which pairs were planned."""
     planned: int
     """Judgments planned."""

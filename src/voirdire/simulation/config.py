@@ -70,6 +70,18 @@ class BatchSettings(BaseModel, frozen=True, extra="forbid"):
     """The number of batches that are created, but whose creation is never confirmed."""
 
 
+class CacheSettings(BaseModel, frozen=True, extra="forbid"):
+    """How the prompt cache behaves."""
+
+    min_tokens: int = 1024
+    """A shorter prefix is not cached, and is billed as ordinary input."""
+    lifetime_s: float = 300.0
+    refuses_marks: bool = False
+    """Whether a request with marks is an error, as on some compatible servers."""
+    batch_hit_rate: float = 0.6
+    """The share of a batch's requests that run after the others' prefixes can be read."""
+
+
 class SimulatorConfig(BaseModel, frozen=True, extra="forbid"):
     """The models that the simulated provider serves, and its limits."""
 
@@ -84,6 +96,7 @@ class SimulatorConfig(BaseModel, frozen=True, extra="forbid"):
     context_tokens: int = 128_000
     faults: Faults = Faults()
     batches: BatchSettings = BatchSettings()
+    cache: CacheSettings = CacheSettings()
 
 
 class Counts(BaseModel):
@@ -101,6 +114,9 @@ class Counts(BaseModel):
     charged_tokens: int = 0
     """The tokens that were charged against the token limit."""
     input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    """Like those that were read, these are among the input tokens."""
     output_tokens: int = 0
     in_flight: int = 0
     most_in_flight: int = 0

@@ -24,6 +24,9 @@ class Request(NamedTuple):
     service_tier: str = "default"
     speed: str = "standard"
     cache_off: bool = False
+    """Whether only the prefixes that it marks are cached."""
+    cache_marks: tuple[int, ...] = ()
+    """Their ends, in characters."""
     own_turns: str = ""
     """The part of the prompt that stands in the assistant's turns."""
 
@@ -45,9 +48,16 @@ class Completion(NamedTuple):
     """This includes the thinking tokens."""
     thinking_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_read_tokens: int = 0
 
     def uncounted(self) -> "Completion":
-        return self._replace(input_tokens=0, output_tokens=0, thinking_tokens=0)
+        return self._replace(
+            input_tokens=0,
+            output_tokens=0,
+            thinking_tokens=0,
+            cache_write_tokens=0,
+            cache_read_tokens=0,
+        )
 
 
 def count_tokens(text: str) -> int:

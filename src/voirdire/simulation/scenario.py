@@ -38,6 +38,8 @@ class Scenario:
     """The judges that are called through Gemini's API."""
     on_anthropic: tuple[str, ...] = ()
     response_chars: int = 80
+    request_chars: int = 0
+    """The length of the document that each request has after its task."""
     seed: int = 0
 
     def spec(self, **settings: Any) -> SimulatorConfig:
@@ -75,7 +77,10 @@ class Scenario:
         files = {}
         for dataset, size in self.datasets.items():
             ids = range(size)
-            items = [{"item": str(i), "prompt": f"Simulated {dataset} task {i}."} for i in ids]
+            document = _filler(self.request_chars)
+            items = [
+                {"item": str(i), "prompt": f"Simulated {dataset} task {i}.{document}"} for i in ids
+            ]
             responses = [self._response(dataset, i, name) for i in ids for name in self.candidates]
             for table, rows in (("items", items), ("responses", responses)):
                 lines = b"".join(orjson.dumps(row) + b"\n" for row in rows)
@@ -95,9 +100,12 @@ class Scenario:
         seed = (self.seed, dataset, item, model)
         quality = NormalDist(strength).inv_cdf(hash_uniform(*seed))
         length = int(self.response_chars * (0.5 + hash_uniform("length", *seed)))
-        filler = (_FILLER * (length // len(_FILLER) + 1))[:length]
-        text = f"{quality_tag(quality, teacher or model)} {filler}"
+        text = f"{quality_tag(quality, teacher or model)} {_filler(length)}"
         return {"item": str(item), "model": model, "text": text, "correct": quality > 0}
+
+
+def _filler(chars: int) -> str:
+    return (_FILLER * (chars // len(_FILLER) + 1))[:chars]
 
 
 DEMO = Scenario(

@@ -21,6 +21,8 @@ from voirdire.simulation.inference import (
     count_tokens,
     refused_parameter,
 )
+from voirdire.simulation.prompt_cache import CacheUse, PromptCache
+from voirdire.simulation.quality_tags import hash_uniform
 from voirdire.simulation.wire_formats import WIRE_FORMATS, Json, WireFormat
 
 _HANG_S = 600
@@ -71,7 +73,7 @@ class SimulatedProvider:
     def _reset(self) -> None:
         self._counts: defaultdict[str, Counts] = defaultdict(Counts)
         self._seen: Counter[int] = Counter()
-        self._random = random.Random(0)
+        self._random, self._cache = random.Random(0), PromptCache()
         self._batches.clear()
 
     def _configure(self, config: SimulatorConfig) -> None:
@@ -106,6 +108,7 @@ class SimulatedProvider:
                 headers["retry-after-ms"] = str(math.ceil(rejection.wait * 1000))
             return web.json_response(error, status=status, headers=headers)
 
+        use = self._cache.look_up(call, self._config.cache, time.monotonic())
         counts.in_flight += 1
         counts.most_in_flight = max(counts.most_in_flight, counts.in_flight)
         try:
@@ -118,7 +121,7 @@ class SimulatedProvider:
         if fault:
             garbage = self._random.choice(["<html>Bad gateway</html>", "{}", '{"choices": []}', ""])
             return web.Response(text=garbage, content_type="application/json")
-        reply = orjson.dumps(self._answer(wire_format, call, body))
+        reply = orjson.dumps(self._answer(wire_format, call, body, use))
         return web.Response(body=reply, content_type="application/json", headers=headers)
 
     def _answer_in_batch(
@@ -130,12 +133,24 @@ class SimulatedProvider:
         if rejection := self._rejection(call) or (_INJECTED["server_error"] if failed else None):
             return wire_format.error(rejection)
         self._counts[call.model].batched += 1
-        return 200, self._answer(wire_format, call, body)
+        settings = self._config.cache
+        may_hit = hash_uniform("cache", call.prompt) < settings.batch_hit_rate
+        use = (self._cache if may_hit else PromptCache()).look_up(call, settings, time.monotonic())
+        return 200, self._answer(wire_format, call, body, use)
 
-    def _answer(self, wire_format: WireFormat, call: Request, body: Json) -> Json:
+    def _answer(self, wire_format: WireFormat, call: Request, body: Json, use: CacheUse) -> Json:
         model, counts = self._config.models[call.model], self._counts[call.model]
-        fingerprint = hash((call.model, orjson.dumps(body, option=orjson.OPT_SORT_KEYS)))
+        settings = {k: v for k, v in body.items() if k not in ("messages", "system")}
+        asked = call.prompt, call.own_turns, orjson.dumps(settings, option=orjson.OPT_SORT_KEYS)
+        fingerprint = hash((call.model, *asked))
         completion = complete(model, call, self._faults(call), self._seen[fingerprint])
+        if not completion.cache_write_tokens:
+            self._cache.store(use, self._config.cache, time.monotonic())
+            completion = completion._replace(
+                cache_read_tokens=use.read_tokens, cache_write_tokens=use.write_tokens
+            )
+        counts.cache_read_tokens += completion.cache_read_tokens
+        counts.cache_write_tokens += completion.cache_write_tokens
         counts.answered += 1
         counts.repeated += fingerprint in self._seen
         self._seen[fingerprint] += 1
@@ -181,6 +196,8 @@ class SimulatedProvider:
             return Rejection("model", f"The model {call.model} does not exist.")
         if objection := refused_parameter(model, call):
             return Rejection("parameter", objection)
+        if call.cache_marks and config.cache.refuses_marks:
+            return Rejection("parameter", "Extra inputs are not permitted: cache_control.")
         if count_tokens(call.prompt) > config.context_tokens:
             return Rejection("too_long", "The input exceeds the maximum number of tokens allowed.")
         if config.rpd and self._counts[call.model].answered >= config.rpd:

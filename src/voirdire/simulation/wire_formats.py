@@ -1,6 +1,7 @@
 """The JSON of requests, replies and errors in each API that the simulated provider serves."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from voirdire.simulation.inference import Completion, ErrorKind, Rejection, Request
@@ -37,9 +38,11 @@ class OpenAIFormat:
     """Whether the output cap counts against the token limit."""
 
     def parse(self, body: Json, path_model: str) -> Request:
+        prompt, marks = _joined(message["content"] for message in body["messages"])
         return Request(
             model=body["model"],
-            prompt="\n".join(_text(message["content"]) for message in body["messages"]),
+            prompt=prompt,
+            cache_marks=marks,
             cap=body.get("max_completion_tokens") or body.get("max_tokens") or 4096,
             top_logprobs=body.get("top_logprobs", 1) if body.get("logprobs") else 0,
             thinking_off=body.get("reasoning_effort") == "none",
@@ -63,7 +66,10 @@ class OpenAIFormat:
             "prompt_tokens": completion.input_tokens,
             "completion_tokens": min(completion.output_tokens, call.cap),
             "total_tokens": completion.input_tokens + completion.output_tokens,
-            "prompt_tokens_details": {"cache_write_tokens": completion.cache_write_tokens},
+            "prompt_tokens_details": {
+                "cached_tokens": completion.cache_read_tokens,
+                "cache_write_tokens": completion.cache_write_tokens,
+            },
             "completion_tokens_details": {"reasoning_tokens": completion.thinking_tokens},
         }
         head = {"id": "simulated", "object": "chat.completion", "created": 0}
@@ -83,9 +89,12 @@ class AnthropicFormat:
 
     def parse(self, body: Json, path_model: str) -> Request:
         contents = [body.get("system"), *(message["content"] for message in body["messages"])]
+        prompt, marks = _joined(filter(None, contents))
         return Request(
             model=body["model"],
-            prompt="\n".join(map(_text, filter(None, contents))),
+            prompt=prompt,
+            cache_off=True,
+            cache_marks=marks,
             cap=body["max_tokens"],
             thinking_off=body.get("thinking") == {"type": "disabled"},
             legacy_fields=("temperature",) if "temperature" in body else (),
@@ -99,8 +108,11 @@ class AnthropicFormat:
         if text := completion.output.text:
             content.append({"type": "text", "text": text})
         reason = {"stop": "end_turn", "length": "max_tokens"}.get(completion.finish, "refusal")
+        read, written = completion.cache_read_tokens, completion.cache_write_tokens
         usage = {
-            "input_tokens": completion.input_tokens,
+            "input_tokens": completion.input_tokens - read - written,
+            "cache_read_input_tokens": read,
+            "cache_creation_input_tokens": written,
             "output_tokens": completion.output_tokens,
             "output_tokens_details": {"thinking_tokens": completion.thinking_tokens},
             "speed": call.speed,
@@ -137,6 +149,7 @@ class GeminiFormat:
         output = completion.output
         usage = {
             "promptTokenCount": completion.input_tokens,
+            "cachedContentTokenCount": completion.cache_read_tokens,
             "candidatesTokenCount": completion.output_tokens - completion.thinking_tokens,
             "thoughtsTokenCount": completion.thinking_tokens,
             "serviceTier": call.service_tier,
@@ -175,8 +188,16 @@ WIRE_FORMATS: dict[str, WireFormat] = {
 
 
 def _own_turns(messages: list[Json]) -> str:
-    return "".join(_text(each["content"]) for each in messages if each["role"] == "assistant")
+    return "".join(_joined([m["content"]])[0] for m in messages if m["role"] == "assistant")
 
 
-def _text(content: str | list[Json]) -> str:
-    return content if isinstance(content, str) else "\n".join(block["text"] for block in content)
+def _joined(contents: Iterable[str | list[Json]]) -> tuple[str, tuple[int, ...]]:
+    """Return the messages' text, and the ends of the parts that are marked for the cache."""
+    texts, marks, length = list[str](), list[int](), -1
+    for content in contents:
+        blocks, length = [{"text": content}] if isinstance(content, str) else content, length + 1
+        for block in blocks:
+            length += len(block["text"])
+            marks += [length] * ("cache_control" in block or "prompt_cache_breakpoint" in block)
+        texts.append("".join(block["text"] for block in blocks))
+    return "\n".join(texts), tuple(marks)

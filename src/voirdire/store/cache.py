@@ -59,6 +59,6 @@ def _copy(tables: Iterable[pa.Table], destination: CallLog) -> None:
 
 
 def _as_cached(table: pa.Table) -> pa.Table:
-    for name, value in (("cost_usd", 0.0), ("cached", True)):
+    for name, value in (("cost_usd", 0.0), ("prompt_cache_saved_usd", 0.0), ("cached", True)):
         table = table.set_column(SCHEMA.names.index(name), name, pa.repeat(value, len(table)))
     return table

@@ -44,6 +44,8 @@ SCHEMA = pa.schema(
         "batch": pa.string(),
         "address": pa.string(),
         "standard_usd": pa.float64(),
+        "cache_read_tokens": pa.int32(),
+        "prompt_cache_saved_usd": pa.float64(),
     }
 )
 Record = dict[str, object]

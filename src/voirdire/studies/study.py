@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from voirdire.config.sweep import Protocol
+from voirdire.config.sweep import SPARSE_DESIGNS, Protocol
 from voirdire.engine.stage import Stage
 from voirdire.judging.judges import Judges
 from voirdire.judging.judgment_plan import JudgmentPlan
@@ -80,7 +80,7 @@ class Study:
             responses=responses,
             probes=pa.concat_tables([PROBES.empty_table(), *probed], promote_options="default"),
             probe_designs=tuple(self._designs.values()),
-            sparse=self.sweep.design == "sparse",
+            sparse=self.sweep.design in SPARSE_DESIGNS,
             matched=self.sweep.design == "matched",
         )
 

@@ -31,6 +31,8 @@ _IN_REACH: dict[Grade, str] = {
     "favours_kin": 'be graded "favours its kin", "suspected" or "bounded"',
 }
 _ENOUGH_LABELS = 100
+_WORTH_A_CHANGE = 1.05
+"""A design that gives fewer figures than all pairs must be cheaper by this factor."""
 _DISAGREEMENT = 0.25
 """The assumed share of pairs on which a judge and its reference differ."""
 
@@ -105,6 +107,40 @@ def forecast(cells: Mapping[Cell, int], lineage: Lineage, labelled_items: int = 
         detectable_tilt=_detectable_tilt(median(only_tilt), len(tilt_items)) if only_tilt else None,
         addition=_cheapest_addition(design, labelled_items, precision, tilt_items),
     )
+
+
+def cheapest_designs(
+    designs: Mapping[str, Mapping[Cell, int]], lineage: Lineage, labelled_items: int
+) -> Iterator[str]:
+    """Name the value of `pairs` that answers each question with the fewest calls."""
+    calls = {name: sum(cells.values()) for name, cells in designs.items()}
+    if min(filter(None, calls.values()), default=0) == calls.get("all", 0):
+        return
+    judges = sorted({judge for judge, _, _ in designs["all"]})
+    leaders = [judges[k] for k in np.unique(judge_groups(judges, lineage))]
+    precision = {
+        name: _precision(_design(cells, leaders, lineage), labelled_items)
+        for name, cells in designs.items()
+        if cells
+    }
+    # The variance from items falls as one over the calls, so their product is the cost.
+    costs = {
+        name: calls[name] * np.mean([np.median(each.from_items) for each in found.values()])
+        for name, found in precision.items()
+        if found and found.keys() == precision["all"].keys()
+    }
+    if costs:
+        best = min(costs, key=lambda name: costs[name] * (1 if name == "all" else _WORTH_A_CHANGE))
+        share = f", with about {costs[best] / costs['all']:.0%} of the calls of `pairs: all`"
+        yield (
+            f"To test favour for kin, the cheapest design for the same precision is `pairs: {best}`"
+            f"{share * (best != 'all')}."
+        )
+    if calls["sparse"] < calls["all"]:
+        yield (
+            f"To rank the candidates, the cheapest is `pairs: sparse`, which makes "
+            f"{calls['sparse'] / calls['all']:.0%} of the calls on each item, with wider intervals."
+        )
 
 
 def score_precision(responses: int, labels: int) -> str:

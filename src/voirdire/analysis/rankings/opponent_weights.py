@@ -13,8 +13,8 @@ from voirdire.stats.arrays import Floats, Mask
 from voirdire.stats.votes import Comparisons
 
 UNMET = (
-    "In this sparse design the model has not met every other, so its win rate would depend on "
-    "which it met. Use the leaderboard, or judge more items."
+    "In this design the model has not met every other, so its win rate would depend on "
+    "which it met. Use the leaderboard, or judge more items or pairs."
 )
 
 

@@ -58,6 +58,7 @@ class BatchDispatch:
         self._row_of = {self._calls.key(row): row for row in rows.tolist()}
         self._unsent = np.zeros(len(self._target_of), bool)
         self._unsent[rows[~jobs.holds(self._calls.keys[rows])]] = True
+        self._was_marked = np.zeros_like(self._unsent)
         self._running: dict[asyncio.Task[BatchOutcome], BatchJob] = {}
         self._pauses: dict[str, asyncio.Task[None]] = {}
         """By address, the wait after a refusal. Other models' batches go on meanwhile."""
@@ -138,9 +139,13 @@ class BatchDispatch:
         cap, amounts = int(self._rounds.caps(rows)[0]), self._rounds.amounts(rows)
         working_cap = cap if cap < target.max_tokens else None
         lines, size = list[bytes](), 0
+        marks = self._active.marks(
+            rows[: 0 if target.model in self._active.unmarked else None], True
+        )
         for row in rows.tolist():
             name, prompt = row_id(label, self._calls.key(row).hex()), self._calls.stage.prompt(row)
-            line = await client.encode(name, prompt, working_cap)
+            line = await client.encode(name, prompt, working_cap, marks(row))
+            self._was_marked[row] = bool(marks(row))
             if (size := size + len(line)) > target.spec.batch_bytes and lines:
                 break
             lines.append(line)
@@ -208,6 +213,10 @@ class BatchDispatch:
             self._active.budget.keep_full_cap(row)
             self.need_full_cap.append(row)
             return
+        if result and result.is_rejection and self._was_marked[row]:
+            self._stop_marking(model, "a marked call was rejected")
+            self._unsent[row] = True
+            return
         if result and result.kind == "quota_exhausted":
             halted.setdefault(model, result)
         self._failures[row] += result is not None
@@ -223,7 +232,11 @@ class BatchDispatch:
         target, failure, halted = job.target, outcome.failure, self._active.halted
         queue, results = self._queues[target.address], outcome.results.values()
         kinds = {each.kind if isinstance(each, Failure) else "reply" for each in results}
-        if kinds == {"fatal"} and not job.record.working_cap:
+        saved = (each.prompt_cache_saved_usd or 0 for each in results if isinstance(each, Reply))
+        is_marked = self._was_marked[list(self._rows_of(job).values())].any()
+        if is_marked and sum(saved) < 0:
+            self._stop_marking(target.model, "a batch read too little from it to repay its writes")
+        if kinds == {"fatal"} and not (job.record.working_cap or is_marked):
             halted.setdefault(target.model, self._active.failures.get(target.model, _NOTHING_DONE))
         elif results:
             queue.limit.accepted(job.record.tokens)
@@ -234,6 +247,13 @@ class BatchDispatch:
             queue.refusals, queue.fruitless = None, queue.fruitless + 1
             if queue.fruitless >= _ATTEMPTS or (failure and failure.kind != "transient"):
                 halted.setdefault(target.model, failure or _NOTHING_DONE)
+
+    def _stop_marking(self, model: str, why: str) -> None:
+        self._active.unmarked.add(model)
+        self._active.note(
+            f"This stage's further batches for {model} do not use the prompt cache, since {why}. "
+            "The pool's `prompt_cache: false` turns it off from the start."
+        )
 
     def _after_refusal(self, job: BatchJob, queue: _Queue, failure: Failure) -> None:
         target, queued = job.target, self._queued_tokens(job.target)

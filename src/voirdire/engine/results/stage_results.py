@@ -76,6 +76,8 @@ class StageResults:
         """The rows with an unusable reply from before the plan's `retry_before`."""
         self._tokens = np.zeros((2, count), np.int32)
         self._cost = np.zeros(count)
+        self._prompt_cache = np.zeros((len(calls.stage.targets), 2))
+        """For each target, the tokens read from the provider's cache, and the dollars saved."""
         self._cached = np.zeros(count, bool)
         self._values: list[NDArray[Any]] = [
             np.full(count, np.nan) if kind is float else np.full(count, None, object)
@@ -186,6 +188,8 @@ class StageResults:
                 saved_usd=target.cost(
                     cached_tokens[0][i], cached_tokens[1][i], target.pool.mode == "batch"
                 ),
+                cache_read_tokens=int(self._prompt_cache[i, 0]),
+                prompt_cache_saved_usd=self._prompt_cache[i, 1],
                 versions=dict(sorted(versions[i].items())),
                 simulated=any(version.startswith(SIMULATED) for version in versions[i]),
             )
@@ -195,9 +199,14 @@ class StageResults:
     def _add_usage(self, row: int, reply: Reply, added_usd: float) -> None:
         self._tokens[0, row] += reply.input_tokens or 0
         self._cost[row] += (reply.cost_usd or 0.0) + added_usd
+        index = self._calls.stage.target_of[row]
+        if reply.cache_read_tokens or reply.prompt_cache_saved_usd:
+            self._prompt_cache[index] += (
+                reply.cache_read_tokens or 0,
+                reply.prompt_cache_saved_usd or 0,
+            )
         if tokens := reply.output_tokens:
             self._tokens[1, row] += tokens
-            index = self._calls.stage.target_of[row]
             self.lengths[index].add(tokens)
 
     def _take(self, row: int, reply: Reply, at: int, earlier: int) -> bool:

@@ -15,6 +15,8 @@ class WorkRequest:
     """The rows to call, by target index."""
     caps: dict[int, int] = field(default_factory=dict)
     """The working cap of each of those rows that has one."""
+    marks: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    """The ends of the prefixes to cache, for each of those rows that has any."""
     recall: list[int] = field(default_factory=list)
     """The target indexes whose unsent rows should be handed back."""
     hurry: bool = False

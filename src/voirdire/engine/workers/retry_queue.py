@@ -10,6 +10,7 @@ import numpy as np
 
 from voirdire.engine.quota.permits import ACCEPTED_AFTER_S
 from voirdire.engine.stage import Rows
+from voirdire.engine.workers.cache_order import CacheOrder
 from voirdire.engine.workers.circuit_breaker import CircuitBreaker
 from voirdire.providers.call import Failure
 
@@ -35,7 +36,10 @@ class RetryQueue:
     only layer that retries. Under a budget, `rows` must be sorted.
     """
 
-    def __init__(self, rows: Rows, attempts: int, breaker: CircuitBreaker) -> None:
+    def __init__(
+        self, rows: Rows, attempts: int, breaker: CircuitBreaker, order: CacheOrder | None = None
+    ) -> None:
+        self._order = order
         self._fresh, self._max_attempts, self.breaker = rows, attempts, breaker
         self._ready: list[int] = []
         """A heap of the rows that came back and may be sent again now."""
@@ -58,11 +62,13 @@ class RetryQueue:
 
     def __len__(self) -> int:
         """Return the number of rows that are still to be sent, now or later."""
-        return 0 if self.halted else len(self._fresh) + len(self._ready) + len(self._delayed)
+        returned = len(self._ready) + len(self._delayed) + len(self._order or ())
+        return 0 if self.halted else len(self._fresh) + returned
 
     def waiting(self) -> Rows:
         """Return the rows that are still to be sent, with those that came back first."""
-        rows = np.concatenate([np.array(sorted(self._returned()), np.intp), self._fresh])
+        returned = sorted([*self._returned(), *(self._order or ())])
+        rows = np.concatenate([np.array(returned, np.intp), self._fresh])
         return rows[:0] if self.halted else rows
 
     def trouble(self, now: float) -> Trouble | None:
@@ -82,27 +88,35 @@ class RetryQueue:
             heapq.heappush(self._ready, heapq.heappop(self._delayed)[1])
         if self._was_probe_accepted(now):
             self.breaker.half_close()
-        rows = self._take_probe(cutoff, now) if self.breaker.is_open else self._take(count, cutoff)
+        if self.breaker.is_open:
+            rows = self._take_probe(cutoff, now)
+        elif self._order is None:
+            rows = self._take(count, cutoff)
+        else:
+            rows = self._take_in_order(self._order, count, cutoff, now)
         self.outstanding.update(zip(rows, self._call_numbers, strict=False))
         return rows
 
-    def answered(self, row: int) -> None:
+    def answered(self, row: int, now: float | None = None) -> None:
+        self._release_followers(row, now)
         self.breaker.answered(self.outstanding.pop(row))
         self._failures.pop(row, None)
         self._probe, self._probes, self._probe_at = None, 0, 0.0
 
-    def cut_off(self, row: int) -> None:
+    def cut_off(self, row: int, now: float) -> None:
         """Return a row whose reply reached a working cap."""
-        self.answered(row)
+        self.answered(row, now)
         heapq.heappush(self._ready, row)
 
     def put_back(self, row: int) -> None:
         """Return a row that was not sent, or whose worker died."""
         del self.outstanding[row]
+        self._release_followers(row, None)
         heapq.heappush(self._ready, row)
 
     def failed(self, row: int, failure: Failure, now: float) -> None:
         call, self._last_message = self.outstanding.pop(row), failure.message
+        self._release_followers(row, None)
         if failure.kind == "quota_exhausted":
             self.halted = self.halted or failure
         elif failure.is_rejection:
@@ -139,6 +153,27 @@ class RetryQueue:
         fresh = fresh[fresh < cutoff]
         self._fresh = self._fresh[len(fresh) :]
         return [*rows, *fresh.tolist()]
+
+    def _take_in_order(self, order: CacheOrder, count: int, cutoff: float, now: float) -> list[int]:
+        """Take rows whose prefixes are cached or are theirs to write, from any number of items."""
+        due = sorted(row for row in order.renewals(self._ready, now) if row < cutoff)[:count]
+        if due:
+            self._ready = sorted(set(self._ready).difference(due))
+        rows = [row for row in due if order.admit(row, now)]
+        while len(rows) < count:
+            wanted = count - len(rows)
+            if not (
+                taken := self._take(
+                    min(wanted, len(self._ready)) if order.is_full else wanted, cutoff
+                )
+            ):
+                break
+            rows += [row for row in taken if order.admit(row, now)]
+        return rows
+
+    def _release_followers(self, row: int, answered_at: float | None) -> None:
+        for follower in self._order.release(row, answered_at) if self._order is not None else ():
+            heapq.heappush(self._ready, follower)
 
     def _take_probe(self, cutoff: float, now: float) -> list[int]:
         """Take a random row, an untried one if possible, in case the failures are one item's."""

@@ -7,6 +7,7 @@ import numpy as np
 from voirdire.engine.budget.budget import LiveReservations
 from voirdire.engine.dispatcher import ActiveStage
 from voirdire.engine.stage import Rows
+from voirdire.engine.workers.cache_order import CacheOrder
 from voirdire.engine.workers.circuit_breaker import CircuitBreaker
 from voirdire.engine.workers.messages import Answer, WorkRequest, WorkResult
 from voirdire.engine.workers.retry_queue import RetryQueue
@@ -40,6 +41,7 @@ class Scheduler:
         rows = active.calls.first_of_each_key(unanswered)
         if active.budget.ledger.budget_usd is not None:
             rows = np.sort(rows)
+        self._marks = active.marks(rows, in_batches=False)
         self.queues = [
             self._new_queue(index, rows[self._stage.target_of[rows] == index])
             for index in range(len(self._stage.targets))
@@ -68,6 +70,7 @@ class Scheduler:
                 request.rows[index] = rows
                 caps = self.reservations.working_caps
                 request.caps |= {row: caps[row] for row in rows if row in caps}
+                request.marks |= {row: ends for row in rows if (ends := self._marks(row))}
                 worker.rows.update(rows)
         request.hurry = self.reservations.is_short()
         self._share_state(now)
@@ -87,7 +90,7 @@ class Scheduler:
         for row, failure in result.failed:
             self._on_failure(worker, row, failure, now)
         for answer in result.answered:
-            self._on_answer(worker, answer)
+            self._on_answer(worker, answer, now)
         for row in result.unsent:
             self._release(worker, row, 0.0).put_back(row)
         for index, failure in result.halted.items():
@@ -104,14 +107,14 @@ class Scheduler:
             else:
                 queue.answered(row)
 
-    def _on_answer(self, worker: WorkerState, answer: Answer) -> None:
+    def _on_answer(self, worker: WorkerState, answer: Answer, now: float) -> None:
         row = answer.row
         self.active.budget.observe(row, answer.cost_usd, answer.output_tokens, answer.is_cut_off)
         queue = self._release(worker, row, answer.cost_usd)
         if answer.is_cut_off:
-            queue.cut_off(row)
+            queue.cut_off(row, now)
         else:
-            queue.answered(row)
+            queue.answered(row, now)
 
     def _on_failure(self, worker: WorkerState, row: int, failure: Failure, now: float) -> None:
         may_blame_cap = row in self.reservations.working_caps and failure.is_rejection
@@ -130,7 +133,9 @@ class Scheduler:
         has_new_rows = not np.isin(rows, active.failed_before).all()
         has_answered = target.model in active.answered_before and has_new_rows
         breaker = CircuitBreaker(target.pool.patience_s, has_answered)
-        return RetryQueue(rows, active.attempts, breaker)
+        prefixes = active.calls.prefixes
+        order = CacheOrder(prefixes, active.prefix_used_at) if prefixes else None
+        return RetryQueue(rows, active.attempts, breaker, order)
 
     def _share_state(self, now: float) -> None:
         """Obey the coordinator's halts, and tell it about each model's failures."""

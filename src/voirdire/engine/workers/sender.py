@@ -5,7 +5,6 @@ import math
 import time
 import uuid
 from collections import deque
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import islice, takewhile
@@ -21,6 +20,7 @@ from voirdire.engine.quota.permits import (
     RateLimits,
 )
 from voirdire.engine.stage import CallPlan
+from voirdire.engine.workers.messages import WorkRequest
 from voirdire.engine.workers.result_buffer import ResultBuffer
 from voirdire.providers.call import CHARS_PER_TOKEN, Attempt, Failure, Reply
 from voirdire.providers.clients import ProviderClients
@@ -68,6 +68,7 @@ class Sender:
         self.queue: deque[int] = deque()
         self._caps: dict[int, int | None] = {}
         """The working cap, if any, of each row in the queue."""
+        self._marks: dict[int, tuple[int, ...]] = {}
         self._target_with = cache(self._target.with_working_cap)
         self._held = self._reported = 0
         self._started = deque[int](maxlen=_TICKS_QUEUED)
@@ -80,8 +81,9 @@ class Sender:
         self._feedback = RateFeedback()
         self._tokens_per_char = 1 / CHARS_PER_TOKEN
 
-    def add(self, rows: list[int], caps: Mapping[int, int]) -> None:
-        self._caps.update((row, caps.get(row)) for row in rows)
+    def add(self, rows: list[int], request: WorkRequest) -> None:
+        self._caps.update((row, request.caps.get(row)) for row in rows)
+        self._marks.update((row, request.marks.get(row, ())) for row in rows)
         self.queue.extend(rows)
         self._depth = max(self._depth, len(self.queue))
         if not self._full:
@@ -187,7 +189,9 @@ class Sender:
         self._results.started(self._target_index)
         start = self._unconfirmed[row] = time.monotonic()
         target = self._target_with(self._caps.pop(row))
-        attempt = await self._clients.send(target, self._calls.stage.prompt(row))
+        attempt = await self._clients.send(
+            target, self._calls.stage.prompt(row), self._marks.pop(row)
+        )
         self._record_feedback(row, attempt)
         self._held -= 1
         if self._held <= self._wake_at_held:

@@ -63,7 +63,7 @@ class Worker:
             self._senders[index].recall()
         for index, rows in request.rows.items():
             self._results.add_outstanding(len(rows))
-            self._senders[index].add(rows, request.caps)
+            self._senders[index].add(rows, request)
         with suppress(TimeoutError):
             async with asyncio.timeout(_HURRIED_TICK_S if request.hurry else TICK_S):
                 await self._results.idle.wait()

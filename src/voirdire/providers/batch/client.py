@@ -70,13 +70,15 @@ class BatchClient(ABC):
         self._http.event_hooks["response"].append(self._raise_for_error)
         self._connect()
 
-    async def encode(self, row_id: str, prompt: Prompt, working_cap: int | None = None) -> bytes:
+    async def encode(
+        self, row_id: str, prompt: Prompt, working_cap: int | None = None, marks: Sequence[int] = ()
+    ) -> bytes:
         """Return one line of a batch. It holds the body that a live call would send."""
         try:
             template = await self._live.template(self.target.with_working_cap(working_cap))
         except ProviderError as error:
             raise BatchError(error.failure) from None
-        body = self._live.adapter.with_prompt(template.body, prompt)
+        body = self._live.adapter.with_prompt(template.body, prompt, marks)
         # A batch is a service tier of its own, so a tier that live calls ask for is left out.
         body = {name: v for name, v in body.items() if name not in ("service_tier", "serviceTier")}
         return orjson.dumps(self._line(row_id, body)) + b"\n"
