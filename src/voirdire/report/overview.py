@@ -93,7 +93,8 @@ class Overview:
             reported, written_off = dollars(run.measured_usd), dollars(run.written_off_usd)
             text += f" ({reported} from reported usage, {written_off} written off)"
         if abs(saved := sum(usage.prompt_cache_saved_usd for usage in run.usage)) >= 0.005:
-            text += f", after the prompt cache {'saved' if saved > 0 else 'added'} {dollars(abs(saved))}"
+            effect = "saved" if saved > 0 else "added"
+            text += f", after the prompt cache {effect} {dollars(abs(saved))}"
         return text
 
     @property
