@@ -141,11 +141,11 @@ class FakeCluster(Observer):
         elif alive := [each for each in getattr(backend, f"{victim}s") if each.is_alive]:
             random.choice(alive).kill()
 
-    def _write(self, path, content):
+    def _write(self, path, parts):
         if self._is_dead or self.full_disk[0] <= self.clock.now < self.full_disk[1]:
             raise OSError(errno.ENOSPC, "No space left on device")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        path.write_bytes(b"".join(parts))
 
     def _discard(self, loop, backend):
         """End what is left of the run. Nothing that it does from here on is stored or sent."""

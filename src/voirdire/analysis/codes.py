@@ -1,12 +1,20 @@
 """Conversions from Arrow columns to integer codes and floats, and lookups by integer key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.stats.arrays import Codes, Floats
+
+SLICE_ROWS = 2**18
+"""The rows that are converted at once, so that temporary arrays stay small beside a long table."""
+
+
+def slices(table: pa.Table, size: int = SLICE_ROWS) -> Iterator[pa.Table]:
+    """The table in consecutive parts of this many rows, which copy nothing."""
+    return (table.slice(start, size) for start in range(0, len(table), size))
 
 
 def encode(column: pa.ChunkedArray, names: Sequence[str] | pa.Array) -> Codes:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from voirdire.analysis.codes import Lookup, encode, numbers
+from voirdire.analysis.codes import SLICE_ROWS, Lookup, encode, numbers, slices
 from voirdire.analysis.judges.costs import judge_costs
 from voirdire.analysis.limits import MAX_CRITERIA, check_size
 from voirdire.analysis.model_groups import family_codes, judge_groups
@@ -34,6 +34,8 @@ MATCHED_ONLY = (
     "A matched design picks its pairs by outcome, so only the matched baseline may use them. "
     "Run with `pairs: all`."
 )
+
+_MAX_RANGES = 32
 
 Pairs = TypeVar("Pairs", bound=Comparisons)
 
@@ -79,7 +81,8 @@ class AnalysisData:
         """By dataset and model, why unmarked labels are not used. `doubted_labels` finds these."""
 
         self._item_names = pa.array(distinct([judged, scored], ["item"]), pa.string())
-        self._item_keys = np.union1d(self._keys(judged), self._keys(scored))
+        keys = [np.unique(self._keys(part)) for each in (judged, scored) for part in slices(each)]
+        self._item_keys = np.unique(np.concatenate([np.empty(0, np.int64), *keys]))
         self.dataset_of_item: Codes = self._item_keys // max(len(self._item_names), 1)
         self.unit_of_item, strata = self._units(across_datasets=True)
         self._strata = len(strata)
@@ -103,7 +106,8 @@ class AnalysisData:
     def items(self, table: pa.Table) -> Codes:
         """The code of each row's item, or -1 if no judge rated that item."""
         index = Lookup(self._item_keys, np.arange(len(self._item_keys), dtype=np.float64))
-        return np.nan_to_num(index(self._keys(table)), nan=-1).astype(np.int64)
+        codes = (np.nan_to_num(index(self._keys(part)), nan=-1) for part in slices(table))
+        return np.concatenate([np.empty(0, np.int64), *(each.astype(np.int64) for each in codes)])
 
     def item_labels(self, column: str) -> tuple[list[str], Codes]:
         """The names in a column of the items table, and each item's code among them, or -1."""
@@ -119,11 +123,22 @@ class AnalysisData:
 
     def votes_in(self, table: pa.Table) -> Votes:
         """The votes in a table of judgments, whose items, judges and models must be known here."""
-        first, second = encode(table["first"], self.models), encode(table["second"], self.models)
+        item = self.items(table).astype(np.int32)
+        judge = encode(table["judge"], self.judges).astype(np.int32)
+        first, second = (
+            encode(table[n], self.models).astype(np.int32) for n in ("first", "second")
+        )
         ok = (encode(table["status"], ["ok"]) == 0) & (first != second)
-        item, judge = self.items(table)[ok], encode(table["judge"], self.judges)[ok]
-        p_first, p_second = numbers(table["p_first"])[ok], numbers(table["p_second"])[ok]
-        return combine_orders(item, judge, first[ok], second[ok], p_first, p_second)
+        p_first, p_second = numbers(table["p_first"]), numbers(table["p_second"])
+        # Votes are sorted by item, so those of each range of items can be combined apart.
+        ranges = min(len(table) // SLICE_ROWS + 1, _MAX_RANGES)
+        in_range = (item // (len(self._item_keys) // ranges + 1)).clip(0).astype(np.int8)
+        parts = []
+        for rows in (np.flatnonzero(ok & (in_range == k)) for k in range(ranges)):
+            codes = [each[rows].astype(np.int64) for each in (item, judge, first, second)]
+            parts.append(combine_orders(*codes, p_first[rows], p_second[rows]))
+        del item, judge, first, second, p_first, p_second
+        return Votes(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Votes)))
 
     def kin_side(self, votes: Comparisons) -> Floats:
         """1 where only `a` is the judge's kin, -1 where only `b` is, and otherwise NaN."""

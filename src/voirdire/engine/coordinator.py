@@ -20,9 +20,9 @@ from voirdire.engine.mode_dispatcher import ModeDispatcher
 from voirdire.engine.progress import ModelProgress, Observer, Progress, ThroughputMeter
 from voirdire.engine.results.aggregator_client import AggregatorClient
 from voirdire.engine.results.completion import abandoned_rows
-from voirdire.engine.results.stage_results import StageStatus
+from voirdire.engine.results.stage_results import StageStatus, stage_table
 from voirdire.engine.run_storage import RunStorage
-from voirdire.engine.stage import CallPlan, Rows, Stage
+from voirdire.engine.stage import CallPlan, Rows, Stage, rows_where
 from voirdire.engine.workers.group import WorkerGroup
 from voirdire.engine.workers.sender import Tenant
 from voirdire.errors import StoreError
@@ -187,10 +187,12 @@ class Coordinator:
         start, stop = 0, None
         for stop in (*(checkpoints.rows if checkpoints else ()), None):
             rows = active.status.unanswered_before(stop)
-            await self.call(active, rows[active.allowed[rows] & (rows >= start)], interim)
+            rows = rows_where(rows, active.allowed[rows] & (rows >= start))
+            await self.call(active, rows, interim)
             if not (stop and active.status.has_reached(stop)):
                 stop = None
-            table, usage = await self._aggregator.call(methodcaller("results", stop))
+            parsed, usage = await self._aggregator.call(methodcaller("results", stop))
+            table = stage_table(active.calls, parsed)
             if not (stop and checkpoints and interim):
                 break
             if checkpoints.enough(await asyncio.to_thread(interim, table, [])):
@@ -220,10 +222,18 @@ class Coordinator:
         )
         self.observer.progress(progress)
 
-    async def close(self) -> None:
+    async def release_stage(self) -> None:
+        """Free the aggregator's copy of a finished stage, after which it has no `replies`."""
+        await self._aggregator.release()
+
+    async def stop_actors(self) -> None:
+        """End the workers and the aggregator, after which no stage can be run."""
         await self._workers.close()
-        await self.batches.close()
         self._aggregator.close()
+
+    async def close(self) -> None:
+        await self.stop_actors()
+        await self.batches.close()
         if not self.storage.output.lost.is_set():
             with suppress(StoreError):
                 await self.storage.ledger.flush()

@@ -10,7 +10,7 @@ from voirdire.engine.batch.dispatcher import BatchDispatch
 from voirdire.engine.batch.open_jobs import BatchJobs
 from voirdire.engine.budget.budget import BatchRounds
 from voirdire.engine.dispatcher import ActiveStage, cancel_all
-from voirdire.engine.stage import Rows
+from voirdire.engine.stage import Rows, rows_where
 from voirdire.engine.workers.dispatcher import dispatch_live
 from voirdire.engine.workers.group import WorkerGroup
 
@@ -24,7 +24,7 @@ class ModeDispatcher:
     async def dispatch(self, active: ActiveStage, rows: Rows) -> None:
         """Call these rows, and return when no more of them can be answered in this run."""
         is_held = self._batches.holds(active.calls.keys[rows])
-        held, free = rows[is_held], rows[~is_held]
+        held, free = rows[is_held], rows_where(rows, ~is_held)
         if not active.is_preflight and (len(held) or active.uses_batches().any()):
             await self._run_rounds(active, active.calls.first_of_each_key(np.sort(free)), held)
         elif len(free):

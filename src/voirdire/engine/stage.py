@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import orjson
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from voirdire.engine.prefixes import MIN_BYTES, PrefixCounter, Prefixes
 from voirdire.providers.call import CHARS_PER_TOKEN, Failure, Prompt, Reply, Target
-from voirdire.store.call_log import KEY_BYTES, Keys, Record, record
+from voirdire.store.call_log import KEY_BYTES, Keys, Record, in_sorted, record
 
 ParsedReply = tuple[float | str | None, ...]
 Rows = NDArray[np.intp]
@@ -20,6 +21,11 @@ Rows = NDArray[np.intp]
 
 _CHAT_TEMPLATE_TOKENS = 64
 """An allowance for the tokens that a server's chat template adds to a prompt."""
+
+
+def rows_where(rows: Rows, is_kept: NDArray[np.bool_]) -> Rows:
+    """Return `rows[is_kept]`, without a copy if that is all of them."""
+    return rows if is_kept.all() else rows[is_kept]
 
 
 class Stage(ABC):
@@ -126,6 +132,8 @@ class CallPlan:
 
     def all_keys(self) -> Keys:
         """The key of each row, followed by the earlier keys."""
+        if not len(self.earlier_keys):
+            return self.keys
         return np.concatenate([self.keys, self.earlier_keys])
 
     def target(self, row: int) -> Target:
@@ -161,7 +169,18 @@ class CallPlan:
 
     def first_of_each_key(self, rows: Rows) -> Rows:
         """Those of `rows` that must be sent, given that identical requests share one call."""
-        return rows[np.sort(np.unique(self.keys[rows], return_index=True)[1])]
+        is_first = ~self._shares_key[rows]
+        sharing = np.flatnonzero(~is_first)
+        is_first[sharing[np.unique(self.keys[rows[sharing]], return_index=True)[1]]] = True
+        return rows_where(rows, is_first)
+
+    @cached_property
+    def _shares_key(self) -> NDArray[np.bool_]:
+        """Whether each row makes the same request as another."""
+        ordered = np.sort(self.keys)
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        del ordered
+        return in_sorted(self.keys, repeated)
 
 
 def _measure(prompt: Prompt) -> tuple[bytes, int, int]:

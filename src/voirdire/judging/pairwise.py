@@ -1,7 +1,7 @@
 """Pairwise judging, in which a judge says which of two responses is better."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -69,6 +69,16 @@ class PairwiseStage(JudgingStage):
             first=(pairs.first, responses.candidates),
             second=(pairs.second, responses.candidates),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The plan's arrays are also the indices of `rows`, and pickle would store them twice."""
+        return vars(self) | {"pairs": self.pairs.skipped, "target_of": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        columns = (state["rows"][name].chunk(0) for name in ("item", "first", "second", "judge"))
+        item, first, second, judge = (each.indices.to_numpy() for each in columns)
+        pairs = JudgmentPlan(item, first, second, judge, skipped=state["pairs"])
+        vars(self).update(state, pairs=pairs, target_of=judge)
 
     def prompt(self, row: int) -> Prompt:
         pairs = self.pairs

@@ -35,7 +35,7 @@ from voirdire.report.run import Run, Usage
 from voirdire.studies.generation import TextStage
 from voirdire.studies.study import Step
 from voirdire.tables.keys import item_names, shuffled
-from voirdire.tables.schema import Tables
+from voirdire.tables.schema import VERDICTS, Tables
 
 _PREFLIGHT_ITEMS = (3, 12)
 """The second number of items is tried if the first gives no usable judgment."""
@@ -72,6 +72,12 @@ class Pass:
         """Whether every judge is halted, so that the earlier stages would be paid for in vain."""
         judges = self.sweep_run.sweep.judges
         return self.has_no_usable_judgment and {*judges} <= {model for model, _ in self.halted}
+
+    def release_calls(self) -> None:
+        """Free the plans and the calls' keys, which the analysis does not read."""
+        self.results.clear()
+        for name in VERDICTS:
+            self.pipeline.records.pop(name, None)
 
     def record(self, running: bool = False) -> Run:
         return self.sweep_run.record(self.planned, self.skipped, running)
@@ -138,6 +144,7 @@ class PassRunner:
             active.allowed = np.zeros_like(active.allowed)
         outcome = await self.coordinator.finish(active, self._interim(this, step), checkpoints)
         await self._preflight.review(active)
+        await self.coordinator.release_stage()
 
         self._halted[stage.name] = active.halted
         this.halted += active.halted.items()

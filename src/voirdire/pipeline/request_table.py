@@ -5,7 +5,7 @@ sweep file, its prompts or its data have changed.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -15,17 +15,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
-from voirdire.analysis.codes import encode
+from voirdire.analysis.codes import encode, slices
 from voirdire.analysis.oracle import Oracle, ResponseLabels
 from voirdire.engine.stage import CallPlan
 from voirdire.judging.pointwise import score_field
 from voirdire.judging.stage import Judge
 from voirdire.providers.call import Prompt, Target, as_messages
 from voirdire.stats.arrays import Codes
-from voirdire.store.call_log import KEY_BYTES, keys_of
+from voirdire.store.call_log import KEY_BYTES, Keys, keys_of
 from voirdire.store.results import write_row_groups
 from voirdire.store.storage import Storage
 from voirdire.studies.study import Step
+from voirdire.tables.crosscheck import distinct
 from voirdire.tables.keys import item_names
 from voirdire.tables.schema import Tables
 
@@ -57,6 +58,8 @@ _RENAMED = {"first": "candidate_a", "model": "candidate_a", "second": "candidate
 # Prompts are built one row group at a time. Those of one item share most of their text, and so
 # compress well together.
 _GROUP_ROWS = 2000
+_BLOCK_ROWS = 50 * _GROUP_ROWS
+"""The rows whose labels are looked up at once."""
 
 
 def write_requests(
@@ -70,21 +73,16 @@ def write_requests(
 def _row_groups(
     step: Step, calls: CallPlan, results: pa.Table, tables: Tables
 ) -> Iterator[pa.Table]:
-    stage = calls.stage
-    if step.pairs is not None and len(results):
-        results = _with_sides(results, step.rows(results), tables)
-    elif "asked" in results.column_names:
-        results = results.append_column("labels", _labels(results, tables))
-    results = results.rename_columns([_RENAMED.get(name, name) for name in results.column_names])
+    stage, find = calls.stage, _request_finder(calls)
     numbers = [name for name, kind in stage.fields.items() if kind is float]
     settings = [
         [_settings(t, cap) for cap in (*t.earlier_caps, t.max_tokens)] for t in stage.targets
     ]
     readers = {judge.target.model: _reader(judge) for judge in step.judges}
-    all_rows, all_caps = _rows_and_caps(calls, results)
-    for start in range(0, len(results), _GROUP_ROWS):
-        part, span = results.slice(start, _GROUP_ROWS), slice(start, start + _GROUP_ROWS)
-        rows, targets = all_rows[span].tolist(), stage.target_of[all_rows[span]].tolist()
+    blocks = map(_renamed, _with_labels(step, results, tables))
+    for part in (part for block in blocks for part in slices(block, _GROUP_ROWS)):
+        found, caps = find(keys_of(part, "call"))
+        rows, targets = found.tolist(), stage.target_of[found].tolist()
         called = [stage.targets[k].model for k in targets]
         if "judge" in part.column_names:
             # Judges that make identical requests share a call, and each reads it in its own way.
@@ -94,7 +92,7 @@ def _row_groups(
             "called": called,
             "reading": _readings(part, numbers),
             "reader": [readers.get(name, b"{}") for name in called],
-            "settings": [settings[k][cap] for k, cap in zip(targets, all_caps[span], strict=True)],
+            "settings": [settings[k][cap] for k, cap in zip(targets, caps, strict=True)],
             "messages": [_messages(stage.prompt(row)) for row in rows],
         }
         columns |= {name: part[name] for name in part.column_names}
@@ -102,18 +100,35 @@ def _row_groups(
         yield pa.table({name: columns.get(name, missing) for name in SCHEMA.names}).cast(SCHEMA)
 
 
-def _rows_and_caps(calls: CallPlan, results: pa.Table) -> tuple[Codes, Codes]:
-    """Find, for each result, a row of the stage that makes its request, and under which cap.
+def _renamed(results: pa.Table) -> pa.Table:
+    return results.rename_columns([_RENAMED.get(name, name) for name in results.column_names])
+
+
+def _with_labels(step: Step, results: pa.Table, tables: Tables) -> Iterator[pa.Table]:
+    """Yield the results in blocks, with the labels on what each row shows."""
+    if step.pairs is not None and len(results):
+        return _with_sides(step, results, tables)
+    if "asked" in results.column_names:
+        results = results.append_column("labels", _labels(results, tables))
+    return slices(results, _BLOCK_ROWS)
+
+
+def _request_finder(calls: CallPlan) -> Callable[[Keys], tuple[Codes, Codes]]:
+    """Return a function from keys to rows that make their requests, and under which caps.
 
     The cap is an index into the target's earlier caps, or -1 for its present one.
     """
-    keys, earlier = calls.all_keys(), calls.earlier_rows
+    keys, earlier, count = calls.all_keys(), calls.earlier_rows, len(calls.keys)
     order = np.argsort(keys, kind="stable")
-    wanted = keys_of(results, "call")
-    found = order[np.searchsorted(keys, wanted, sorter=order)]
-    rows = np.concatenate([np.arange(len(calls.keys)), earlier])
-    nth_cap = np.arange(len(earlier)) - np.searchsorted(earlier, earlier)
-    return rows[found], np.concatenate([np.full(len(calls.keys), -1), nth_cap])[found]
+
+    def find(wanted: Keys) -> tuple[Codes, Codes]:
+        rows, caps = order[np.searchsorted(keys, wanted, sorter=order)], np.full(len(wanted), -1)
+        places = rows[is_earlier := rows >= count] - count
+        rows[is_earlier] = earlier[places]
+        caps[is_earlier] = places - np.searchsorted(earlier, earlier[places])
+        return rows, caps
+
+    return find
 
 
 def _every_label(tables: Tables) -> Tables:
@@ -124,16 +139,18 @@ def _every_label(tables: Tables) -> Tables:
     )
 
 
-def _with_sides(results: pa.Table, judgments: pa.Table, tables: Tables) -> pa.Table:
-    models = pc.unique(pa.chunked_array([*judgments["first"].chunks, *judgments["second"].chunks]))
-    names, item_codes = models.to_pylist(), partial(_item_codes, pc.unique(item_names(judgments)))
-    first, second = encode(judgments["first"], names), encode(judgments["second"], names)
-    votes = Oracle(_every_label(tables), names, item_codes).votes(
-        item_codes(judgments), first, second
-    )
-    side = pc.subtract(pc.index_in(judgments["winner"], pa.array(["second", "tie", "first"])), 1)
-    label_side = pa.array(2 * votes - 1, from_pandas=True)
-    return results.append_column("side", side).append_column("label_side", label_side)
+def _with_sides(step: Step, results: pa.Table, tables: Tables) -> Iterator[pa.Table]:
+    blocks = list(slices(results, _BLOCK_ROWS))
+    items = pc.unique(pa.chunked_array([pc.unique(item_names(block)) for block in blocks]))
+    names, item_codes = distinct([results], ["first", "second"]), partial(_item_codes, items)
+    oracle, winners = Oracle(_every_label(tables), names, item_codes), ["second", "tie", "first"]
+    for block in blocks:
+        judgments = step.rows(block)
+        first, second = encode(judgments["first"], names), encode(judgments["second"], names)
+        votes = oracle.votes(item_codes(judgments), first, second)
+        side = pc.subtract(pc.index_in(judgments["winner"], pa.array(winners)), 1)
+        label_side = pa.array(2 * votes - 1, from_pandas=True)
+        yield block.append_column("side", side).append_column("label_side", label_side)
 
 
 def _readings(results: pa.Table, fields: list[str]) -> list[bytes]:

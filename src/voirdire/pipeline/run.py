@@ -73,6 +73,7 @@ async def run_pipeline(
         if not (coordinator.stopped or options.cancel_batches):
             # A batch that no stage needs may have ended since, and the report must have its cost.
             await coordinator.batches.collect_ended(lambda: coordinator.stopped)
+        await coordinator.stop_actors()
         report = await asyncio.to_thread(
             _write_results, last_pass, inputs.tables, coordinator, options
         )
@@ -100,6 +101,7 @@ async def _make_calls(inputs: SweepInputs, coordinator: Coordinator, options: Ru
         checked = await runner.check_every_stage(options.pilot)
         if checked.is_doomed:
             return checked
+        del checked
     if options.pilot:
         return await runner.run(options.pilot, live_only=True)
     if inputs.has_several_stages and sweep.budget_usd is not None:
@@ -134,12 +136,13 @@ def _write_results(
     if next_step := _next_step(last, coordinator, options):
         run = run.model_copy(update={"state": "incomplete", "next_step": next_step})
     _write_tables(pipeline, given, output.folder, run)
+    write_requests(output.folder, last.results, pipeline.tables)
+    last.release_calls()
     report = report_builder(pipeline.inputs)(with_verdicts(pipeline.tables, given), run=run)
     if options.pilot:
         run = run.model_copy(update={"pilot": project(last, report, coordinator)})
         report = report.model_copy(update={"run": run})
     write_report(report, output.folder.write)
-    write_requests(output.folder, last.results, pipeline.tables)
     return report
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -85,7 +85,12 @@ def keys_of(table: pa.Table, name: str = "key") -> Keys:
     return np.frombuffer(buffer, f"S{KEY_BYTES}", len(column), column.offset * KEY_BYTES).copy()
 
 
-def in_sorted(keys: Keys, sorted_keys: Keys) -> NDArray[np.bool_]:
+def as_column(keys: Keys) -> pa.Array:
+    """The keys as an Arrow array that shares their memory."""
+    return pa.Array.from_buffers(pa.binary(KEY_BYTES), len(keys), [None, pa.py_buffer(keys)])
+
+
+def in_sorted(keys: NDArray[Any], sorted_keys: NDArray[Any]) -> NDArray[np.bool_]:
     """Which of `keys` are in the sorted array `sorted_keys`."""
     return np.searchsorted(sorted_keys, keys, "left") < np.searchsorted(sorted_keys, keys, "right")
 
@@ -94,8 +99,8 @@ def in_sorted(keys: Keys, sorted_keys: Keys) -> NDArray[np.bool_]:
 class _SegmentInfo:
     """A summary of a segment, kept so that the segment is read again only when it is needed."""
 
-    keys: Keys
-    """The segment's call keys, sorted."""
+    prefixes: NDArray[np.uint32]
+    """The start of each record's key, sorted. One that matches by chance costs only a read."""
     is_small: bool
     replaces: tuple[str, ...]
 
@@ -139,7 +144,7 @@ class CallLog:
             metadata = table.schema.metadata
             check_format(int(metadata[FORMAT_KEY.encode()]), f"{self.folder.location}/calls/{name}")
             self._known[name] = _SegmentInfo(
-                keys=np.sort(keys_of(table)),
+                prefixes=np.sort(_prefixes(keys_of(table))),
                 is_small=len(content) < _SMALL_BYTES and len(table) < _MERGED_ROWS,
                 replaces=tuple(metadata[b"voirdire.replaces"].decode().split()),
             )
@@ -152,14 +157,14 @@ class CallLog:
         Yield every record of these keys, one segment at a time. A record may come twice.
         Segments in `visited` are skipped, and the rest are added to it.
         """
-        visited = set() if visited is None else visited
+        visited, prefixes = set() if visited is None else visited, _prefixes(sorted_keys)
         # The listing is repeated because another process may merge segments meanwhile.
         while names := [name for name in self._names() if name not in visited]:
             visited.update(names)
             vanished = False
             for name in names:
                 known = self._known.get(name)
-                if known and not in_sorted(*sorted((known.keys, sorted_keys), key=len)).any():
+                if known and not in_sorted(*sorted((known.prefixes, prefixes), key=len)).any():
                     continue
                 if (table := self.read(name)) is None:
                     vanished = True
@@ -186,7 +191,7 @@ class CallLog:
                 return
             self._drop_replaced()
             small = sorted(name for name, each in self._known.items() if each.is_small)
-            rows = np.cumsum([len(self._known[name].keys) for name in small]) // _MERGED_ROWS
+            rows = np.cumsum([len(self._known[name].prefixes) for name in small]) // _MERGED_ROWS
             for part in np.unique(rows):
                 group = compress(small, rows == part)
                 tables = {name: table for name in group if (table := self.read(name)) is not None}
@@ -207,6 +212,11 @@ class CallLog:
 
     def _names(self) -> list[str]:
         return sorted(name for name in self.folder.names("calls") if _NAME.fullmatch(name))
+
+
+def _prefixes(keys: Keys) -> NDArray[np.uint32]:
+    """The first four bytes of each key, as numbers that sort as the keys do."""
+    return keys.astype("S4").view(">u4").astype(np.uint32)
 
 
 def _checksum(content: bytes) -> str:

@@ -4,8 +4,9 @@ Tells the files that voirdire wrote, in any release, from a user's files of the 
 It goes by a file's content, so the answer survives a crash, and a folder that is copied or moved.
 """
 
+import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -87,13 +88,29 @@ def is_own_json(name: str, value: Any) -> bool:
 
 
 def marked_parquet(
-    table: pa.Table, metadata: Mapping[str, str], row_group_size: int | None = None
-) -> bytes:
-    """Return the table as a Parquet file that `is_own` will recognise."""
+    table: pa.Table, metadata: Mapping[str, str], row_group_size: int = 2**17
+) -> Iterator[bytes]:
+    """Yield the parts of a Parquet file of the table, which `is_own` will recognise."""
     marks = {FORMAT_KEY: str(FORMAT), _SHAPE_KEY: _shape(len(table), table.schema)}
-    sink, table = pa.BufferOutputStream(), table.replace_schema_metadata({**metadata, **marks})
-    pq.write_table(table, sink, row_group_size, compression="zstd")
-    return bytes(sink.getvalue().to_pybytes())
+    starts = range(0, max(len(table), 1), row_group_size)
+    groups = (table.slice(start, row_group_size) for start in starts)
+    return parquet_parts(table.schema.with_metadata({**metadata, **marks}), groups)
+
+
+def parquet_parts(
+    schema: pa.Schema, groups: Iterable[pa.Table], write_statistics: bool = True
+) -> Iterator[bytes]:
+    """Yield a Parquet file one row group at a time, and then its footer."""
+    sink = io.BytesIO()
+    with pq.ParquetWriter(
+        sink, schema, compression="zstd", write_statistics=write_statistics
+    ) as writer:
+        for group in groups:
+            writer.write_table(group)
+            yield sink.getvalue()
+            sink.seek(0)
+            sink.truncate()
+    yield sink.getvalue()
 
 
 def _is_own_table(name: str, file: pa.NativeFile) -> bool:

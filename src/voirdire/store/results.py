@@ -20,7 +20,13 @@ from voirdire.errors import InputError, StoreError
 from voirdire.migrations import probe_results, snapshot_index, snapshot_rules
 from voirdire.store.json_files import check_format, read_json_file, write_json_file
 from voirdire.store.output import is_run_folder
-from voirdire.store.ownership import FORMAT, FORMAT_KEY, ForeignFileError, marked_parquet
+from voirdire.store.ownership import (
+    FORMAT,
+    FORMAT_KEY,
+    ForeignFileError,
+    marked_parquet,
+    parquet_parts,
+)
 from voirdire.store.storage import Storage, normalize_location
 from voirdire.tables.schema import PROBES, SCHEMAS, ProbeDesign, Tables, conformed
 
@@ -83,11 +89,8 @@ def write_row_groups(
     folder: Storage, name: str, schema: pa.Schema, groups: Iterable[pa.Table]
 ) -> None:
     """Write a table that is too large to hold uncompressed."""
-    sink, schema = pa.BufferOutputStream(), schema.with_metadata({FORMAT_KEY: str(FORMAT)})
-    with pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=False) as writer:
-        for group in groups:
-            writer.write_table(group)
-    folder.write(table_file(name), sink.getvalue().to_pybytes())
+    schema = schema.with_metadata({FORMAT_KEY: str(FORMAT)})
+    folder.write(table_file(name), parquet_parts(schema, groups, write_statistics=False))
 
 
 def delete_tables(folder: Storage, names: Iterable[str], read: Tables) -> None:

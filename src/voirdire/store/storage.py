@@ -20,6 +20,8 @@ from voirdire.store.ownership import ForeignFileError, IsOwn
 from voirdire.tables.buckets import refuse_credentials
 
 T = TypeVar("T")
+Content = bytes | Iterator[bytes]
+"""A file's bytes. Those of a large file can be made a part at a time."""
 
 _READ_ATTEMPTS = 5
 _NAMED_BY_CHECKSUM = ("calls/", "damaged/")
@@ -71,20 +73,23 @@ class Storage:
         """The file's content, or None if there is no such file."""
         return self._with_file(name, lambda file: bytes(file.read()))
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: Content) -> None:
         """Create the file, or replace voirdire's own. It is durable when this returns."""
         self.write_all({name: content})
 
-    def write_all(self, files: Mapping[str, bytes], is_own: IsOwn = ownership.is_own) -> None:
+    def write_all(self, files: Mapping[str, Content], is_own: IsOwn = ownership.is_own) -> None:
         """Write the files in order, or none of them if one would replace a user's file."""
         self.check_replaceable((n for n in files if not n.startswith(_NAMED_BY_CHECKSUM)), is_own)
         for name, content in files.items():
+            parts = [content] if isinstance(content, bytes) else content
             with self._as_store_error("write", name):
                 if self.is_local:
-                    _write_atomically(Path(self.path, name), content)
+                    _write_atomically(Path(self.path, name), parts)
                     continue
+                # A bucket keeps whatever was written before a failure, so every part is made first.
+                parts = list(parts)
                 with self._fs.open_output_stream(f"{self.path}/{name}", compression=None) as file:
-                    file.write(content)
+                    file.writelines(parts)
 
     def check_replaceable(self, names: Iterable[str], is_own: IsOwn = ownership.is_own) -> None:
         """
@@ -167,13 +172,13 @@ def _with_delayed_open(url: str) -> str:
     return f"{url}{'&' if '?' in url else '?'}allow_delayed_open=true"
 
 
-def _write_atomically(path: Path, content: bytes) -> None:
+def _write_atomically(path: Path, parts: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Parquet readers skip names that start with a dot.
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("wb") as file:
-            file.write(content)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)

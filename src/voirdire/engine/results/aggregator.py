@@ -43,13 +43,19 @@ class Aggregator:
         return await self._exclusively(self._add_segments, names, finished)
 
     async def results(self, stop: int | None = None) -> tuple[pa.Table, list[Usage]]:
-        """The table and the usage of the rows before `stop`."""
+        """The parsed replies and the usage of the rows before `stop`."""
         results = self._results
-        return await self._exclusively(lambda: (results.table(stop), results.usage(stop)))
+        return await self._exclusively(lambda: (results.parsed(stop), results.usage(stop)))
 
     async def summarise(self, summary: Callable[[pa.Table, list[Usage]], T]) -> T:
-        """Apply `summary` to the rows so far, in this process, so that they are not copied."""
-        return await asyncio.to_thread(summary, *await self.results())
+        """Apply `summary` to the rows so far, in this process, so that they are not sent."""
+        results = self._results
+        found = await self._exclusively(lambda: (results.table(), results.usage()))
+        return await asyncio.to_thread(summary, *found)
+
+    async def release(self) -> None:
+        """Free the memory of a stage that has ended."""
+        await self._exclusively(delattr, self, "_results")
 
     async def replies(self, rows: Rows) -> dict[int, tuple[str, Reply]]:
         return await self._exclusively(self._results.replies, rows, self._log)

@@ -1,6 +1,7 @@
 """The coordinator's client for the aggregator actor."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -50,6 +51,13 @@ class AggregatorClient:
             f"the aggregator died {_MAX_RESTARTS} times in a row, perhaps for lack of memory. "
             "Every reply is stored: run the same command again on a larger node."
         )
+
+    async def release(self) -> None:
+        """Forget the selected stage. An aggregator that has died is replaced by the next call."""
+        was_ready, self._calls, self._ready = self._ready, None, False
+        if was_ready:
+            with suppress(ActorDied):
+                await self._aggregator.release()
 
     def close(self) -> None:
         self._backend.stop_actor(self._aggregator)

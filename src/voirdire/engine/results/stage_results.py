@@ -1,10 +1,12 @@
 """A stage's results: the parsed reply and the status of each row."""
 
 from collections import Counter
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from voirdire.engine.budget.repricing import Repricer
@@ -12,7 +14,7 @@ from voirdire.engine.budget.working_caps import ReplyLengths
 from voirdire.engine.stage import CallPlan, Rows
 from voirdire.providers.call import Reply
 from voirdire.report.run import Usage
-from voirdire.store.call_log import KEY_BYTES, CallLog, keys_of, replies_of
+from voirdire.store.call_log import CallLog, as_column, keys_of, replies_of
 
 SIMULATED = "simulated/"
 """The prefix of the simulated provider's model versions."""
@@ -21,6 +23,7 @@ FEW_FAILED = 0.1
 """The share of rows that may lack a reply, with the rows and not the model to blame."""
 
 _PENDING, _ERROR, _OK = 0, 1, 2
+_SUMMED_ROWS = 2**16
 
 
 class StageStatus(NamedTuple):
@@ -49,6 +52,21 @@ class StageStatus(NamedTuple):
         return len(self.unanswered_before(stop)) == failed and failed <= FEW_FAILED * stop
 
 
+def stage_table(calls: CallPlan, parsed: pa.Table) -> pa.Table:
+    """
+    The rows that have been called, with the stage's fields, a key and a status. The plan's own
+    columns are joined here, so that they are neither copied nor sent between processes.
+    """
+    table = calls.stage.rows.slice(0, len(parsed))
+    for name in calls.stage.fields:
+        table = table.append_column(name, parsed[name])
+    keys = parsed["call"] if len(calls.earlier_keys) else as_column(calls.keys[: len(parsed)])
+    table = table.append_column("call", keys)
+    table = table.append_column("status", status := parsed["status"].cast(pa.string()))
+    is_called = pc.not_equal(status, "pending")
+    return table if pc.all(is_called).as_py() else table.filter(is_called)
+
+
 class StageResults:
     """
     Accumulates records of the call log, which may come in any order and more than once.
@@ -65,7 +83,8 @@ class StageResults:
         self._status = np.zeros(count, np.int8)
         self._versions: dict[str | None, int] = {None: 0}
         self._version = np.zeros(count, np.int32)
-        self._key, self._at = calls.keys.copy(), np.zeros(count, np.int64)
+        self._key = calls.keys.copy() if len(calls.earlier_keys) else calls.keys
+        self._at = np.zeros(count, np.int64)
         """The key and the time of the reply that each row has taken."""
         self._not_taken: set[tuple[int, int]] = set()
         """The row and the time of every other record that has been counted."""
@@ -110,7 +129,9 @@ class StageResults:
                     self._status[row] = max(self._status[row], _ERROR)
                     self._rejected[row] |= failure == "bad_request"
                 if reply.status != "error" and self._take(row, reply, at, place - count):
-                    self._key[row], self._cached[row] = key, cached
+                    self._cached[row] = cached
+                    if self._key is not self._calls.keys:
+                        self._key[row] = key
                 elif reply.status != "error" or reply.cost_usd or reply.output_tokens:
                     self._not_taken.add((row, at))
 
@@ -144,35 +165,50 @@ class StageResults:
             if (reply := stored.get((self._key[row], int(self._at[row]))))
         }
 
-    def table(self, stop: int | None = None) -> pa.Table:
-        """The stage's rows before `stop` that have been called, with fields, key and status."""
-        called = np.flatnonzero(self._status[:stop] != _PENDING)
-        stage = self._calls.stage
-        table = stage.rows.take(called)
-        for (name, kind), values in zip(stage.fields.items(), self._values, strict=True):
+    def parsed(self, stop: int | None = None) -> pa.Table:
+        """
+        What the replies add to each row before `stop`, for `stage_table`. It shares this object's
+        memory, and so holds only until more records are added.
+        """
+        columns, fields = {}, self._calls.stage.fields
+        for (name, kind), values in zip(fields.items(), self._values, strict=True):
             arrow_type = pa.float64() if kind is float else pa.large_string()
-            column = pa.array(values[called], arrow_type, from_pandas=True)
-            table = table.append_column(name, column)
-        table = table.append_column("call", pa.array(self._key[called], pa.binary(KEY_BYTES)))
-        return table.append_column("status", pa.array(self._statuses).take(self._status[called]))
+            columns[name] = pa.array(values[:stop], arrow_type, from_pandas=True)
+        if self._key is not self._calls.keys:
+            columns["call"] = as_column(self._key[:stop])
+        status = pa.DictionaryArray.from_arrays(self._status[:stop], list(self._statuses))
+        return pa.table(columns | {"status": status})
+
+    def table(self) -> pa.Table:
+        """The `stage_table` of the rows so far, which later records do not change."""
+        return stage_table(self._calls, deepcopy(self.parsed()))
 
     def usage(self, stop: int | None = None) -> list[Usage]:
         """The usage of the rows before `stop`, with one entry for each target, in order."""
         stage = self._calls.stage
         size, target_of = len(stage.targets), stage.target_of[:stop]
+        by_status, by_version = (
+            np.zeros((size, len(names)), np.int64) for names in (self._statuses, self._versions)
+        )
+        sums = np.zeros((6, size))
+        # A part at a time, because NumPy would widen a copy of each whole column.
+        for start in range(0, len(target_of), _SUMMED_ROWS):
+            part = slice(start, min(start + _SUMMED_ROWS, len(target_of)))
+            targets, is_cached = target_of[part].astype(np.intp), self._cached[part]
+            for grid, codes in (by_status, self._status), (by_version, self._version):
+                cells = targets * grid.shape[1] + codes[part]
+                grid += np.bincount(cells, minlength=grid.size).reshape(grid.shape)
+            tokens = self._tokens[:, part]
+            columns = (is_cached, self._cost[part], *tokens, *(tokens * is_cached))
+            for total, column in zip(sums, columns, strict=True):
+                np.add.at(total, targets, np.asarray(column, float))
 
-        def counts(codes: NDArray[Any], names: list[Any]) -> list[Counter[str]]:
-            flat = np.bincount(target_of * len(names) + codes[:stop], minlength=size * len(names))
-            grid = flat.reshape(size, len(names))[:, 1:].tolist()
-            return [+Counter(dict(zip(names[1:], row, strict=True))) for row in grid]
+        def counts(grid: NDArray[np.int64], names: list[Any]) -> list[Counter[str]]:
+            return [+Counter(dict(zip(names[1:], row[1:], strict=True))) for row in grid.tolist()]
 
-        statuses = counts(self._status, list(self._statuses))
-        versions = counts(self._version, list(self._versions))
-        weights = (None, self._cached[:stop], self._cost[:stop], *self._tokens[:, :stop])
-        planned, cached, cost, inputs, outputs = (np.bincount(target_of, w, size) for w in weights)
-        cached_tokens = [
-            np.bincount(target_of, each[:stop] * self._cached[:stop], size) for each in self._tokens
-        ]
+        statuses = counts(by_status, list(self._statuses))
+        versions = counts(by_version, list(self._versions))
+        planned, (cached, cost, inputs, outputs, *cached_tokens) = by_status.sum(axis=1), sums
         return [
             Usage(
                 stage=stage.name,

@@ -66,7 +66,8 @@ class WorkerGroup:
             await cancel_all(tasks)
 
     async def close(self) -> None:
-        await asyncio.gather(*(worker.close() for worker in self._base_workers))
+        workers, self._base_workers = self._base_workers, []
+        await asyncio.gather(*(worker.close() for worker in workers))
 
     def _start_worker(self, autoscaled: bool) -> WorkerClient:
         return WorkerClient(self._backend, self._new_worker(autoscaled=autoscaled))
