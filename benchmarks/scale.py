@@ -1,4 +1,4 @@
-"""Throughput and peak memory of a sweep of a million judgments, beside one a tenth the size."""
+"""Throughput and peak memory of a sweep of three million judgments, beside a small one."""
 
 import sys
 import tempfile
@@ -13,8 +13,8 @@ from tests.sweeps import write_sweep
 from voirdire.simulation.host import simulate
 
 JUDGES = CANDIDATES = 10
-SIZES = (100_000, 1_000_000)
-_LONGEST_S = 3600
+SIZES = (100_000, 3_000_000)
+_LONGEST_S = 3 * 3600
 
 
 def measure(judgments):

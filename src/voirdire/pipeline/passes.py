@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from voirdire.analysis.build import build_report
 from voirdire.engine.coordinator import Coordinator, Interim, StageOutcome
+from voirdire.engine.memory import release_freed_memory
 from voirdire.engine.preflight.trial import Preflight, SettingsChanged
 from voirdire.engine.stage import CallPlan, Stage
 from voirdire.engine.sweep_run import SweepRun
@@ -78,6 +79,7 @@ class Pass:
         self.results.clear()
         for name in VERDICTS:
             self.pipeline.records.pop(name, None)
+        release_freed_memory()
 
     def record(self, running: bool = False) -> Run:
         return self.sweep_run.record(self.planned, self.skipped, running)
@@ -136,10 +138,12 @@ class PassRunner:
         if stage.may_fail:
             # Nothing would halt these judges again.
             halted |= {m: why for m, why in this.halted if why.kind == "unusable"}
+        release_freed_memory()
         active = await self.coordinator.open(stage, halted)
         places = np.zeros(len(stage.rows)) if this.items == math.inf else self._places(stage)
         active.allowed, active.live_only = places < this.items, live_only
         await self._preflight.check(active)
+        release_freed_memory()
         if texts_only and not isinstance(stage, TextStage):
             active.allowed = np.zeros_like(active.allowed)
         outcome = await self.coordinator.finish(active, self._interim(this, step), checkpoints)

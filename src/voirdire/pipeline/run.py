@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from voirdire.config.sweep import Sweep
 from voirdire.engine.backend import Backend
 from voirdire.engine.coordinator import Coordinator
+from voirdire.engine.memory import release_freed_memory
 from voirdire.engine.preflight.target_settings import TargetSettings
 from voirdire.engine.preflight.trial import Preflight
 from voirdire.engine.progress import Observer
@@ -135,6 +136,7 @@ def _write_results(
     run = last.record()
     if next_step := _next_step(last, coordinator, options):
         run = run.model_copy(update={"state": "incomplete", "next_step": next_step})
+    release_freed_memory()
     _write_tables(pipeline, given, output.folder, run)
     write_requests(output.folder, last.results, pipeline.tables)
     last.release_calls()

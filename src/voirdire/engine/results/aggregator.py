@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from voirdire.engine.memory import release_freed_memory
 from voirdire.engine.results.stage_results import StageResults, StageStatus
 from voirdire.engine.stage import CallPlan, Rows
 from voirdire.providers.call import Reply
@@ -56,6 +57,7 @@ class Aggregator:
     async def release(self) -> None:
         """Free the memory of a stage that has ended."""
         await self._exclusively(delattr, self, "_results")
+        release_freed_memory()
 
     async def replies(self, rows: Rows) -> dict[int, tuple[str, Reply]]:
         return await self._exclusively(self._results.replies, rows, self._log)
