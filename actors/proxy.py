@@ -15,11 +15,14 @@ The namespace of the named actors. Its number changes whenever their messages do
 releases never share an actor.
 """
 
+NO_TASK_EVENTS: dict[str, Any] = {"enable_task_events": False}
+"""Ray would keep a record of each call to an actor, of which a long sweep makes very many."""
+
 
 def named_actor(cls: type, name: str, **options: Any) -> Any:
     """Return an actor class whose `remote()` gets or creates the cluster's one actor `name`."""
     shared = {"namespace": NAMESPACE, "lifetime": "detached", "get_if_exists": True, "num_cpus": 0}
-    return ray.remote(cls).options(name=name, **shared, **options)
+    return ray.remote(cls).options(name=name, **shared, **NO_TASK_EVENTS, **options)
 
 
 class ActorProxy:

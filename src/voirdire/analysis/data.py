@@ -135,8 +135,8 @@ class AnalysisData:
         in_range = (item // (len(self._item_keys) // ranges + 1)).clip(0).astype(np.int8)
         parts = []
         for rows in (np.flatnonzero(ok & (in_range == k)) for k in range(ranges)):
-            codes = [each[rows].astype(np.int64) for each in (item, judge, first, second)]
-            parts.append(combine_orders(*codes, p_first[rows], p_second[rows]))
+            i, j, a, b = (each[rows].astype(np.int64) for each in (item, judge, first, second))
+            parts.append(combine_orders(i, j, a, b, p_first[rows], p_second[rows]))
         del item, judge, first, second, p_first, p_second
         return Votes(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Votes)))
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import orjson
@@ -16,7 +17,7 @@ from voirdire.providers.call import CHARS_PER_TOKEN, Failure, Prompt, Reply, Tar
 from voirdire.store.call_log import KEY_BYTES, Keys, Record, in_sorted, record
 
 ParsedReply = tuple[float | str | None, ...]
-Rows = NDArray[np.intp]
+Rows = NDArray[np.signedinteger[Any]]
 """Row numbers of a stage."""
 
 _CHAT_TEMPLATE_TOKENS = 64

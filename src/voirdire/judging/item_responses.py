@@ -41,7 +41,10 @@ class ItemResponses:
         candidates = sorted(set(models))
         column = {model: index for index, model in enumerate(candidates)}
         response = np.full((len(items), len(candidates)), NO_ROW, np.int32)
-        texts = tables.responses["text"].combine_chunks()
+        column_of_texts = tables.responses["text"]
+        # Combining would copy even a single chunk.
+        is_whole = column_of_texts.num_chunks == 1
+        texts = column_of_texts.chunk(0) if is_whole else column_of_texts.combine_chunks()
         given = texts.is_valid().to_pylist()
         for index, (key, model) in enumerate(zip(item_keys(tables.responses), models, strict=True)):
             response[place[key], column[model]] = index if given[index] else NO_TEXT

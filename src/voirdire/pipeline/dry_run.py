@@ -81,7 +81,7 @@ class DryRun:
         stage, calls = step.stage, CallPlan.of(step.stage)
         results = StageResults(calls)
         for log in self._logs:
-            for records in log.find(results.ordered_keys):
+            for records in log.find_by_prefix(results.ordered_prefixes):
                 results.add_records(records)
         unanswered = results.unanswered()
         self._add_loads(step, calls, calls.first_of_each_key(unanswered), results.lengths)

@@ -21,6 +21,7 @@ from voirdire.store.storage import Storage
 
 T = TypeVar("T")
 Keys = NDArray[np.bytes_]
+KeyPrefixes = NDArray[np.uint32]
 KEY_BYTES = 16
 
 SCHEMA = pa.schema(
@@ -90,6 +91,11 @@ def as_column(keys: Keys) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(KEY_BYTES), len(keys), [None, pa.py_buffer(keys)])
 
 
+def prefixes_of(keys: Keys) -> KeyPrefixes:
+    """The first four bytes of each key, as numbers that sort as the keys do."""
+    return keys.astype("S4").view(">u4").astype(np.uint32)
+
+
 def in_sorted(keys: NDArray[Any], sorted_keys: NDArray[Any]) -> NDArray[np.bool_]:
     """Which of `keys` are in the sorted array `sorted_keys`."""
     return np.searchsorted(sorted_keys, keys, "left") < np.searchsorted(sorted_keys, keys, "right")
@@ -99,7 +105,7 @@ def in_sorted(keys: NDArray[Any], sorted_keys: NDArray[Any]) -> NDArray[np.bool_
 class _SegmentInfo:
     """A summary of a segment, kept so that the segment is read again only when it is needed."""
 
-    prefixes: NDArray[np.uint32]
+    prefixes: KeyPrefixes
     """The start of each record's key, sorted. One that matches by chance costs only a read."""
     is_small: bool
     replaces: tuple[str, ...]
@@ -144,7 +150,7 @@ class CallLog:
             metadata = table.schema.metadata
             check_format(int(metadata[FORMAT_KEY.encode()]), f"{self.folder.location}/calls/{name}")
             self._known[name] = _SegmentInfo(
-                prefixes=np.sort(_prefixes(keys_of(table))),
+                prefixes=np.sort(prefixes_of(keys_of(table))),
                 is_small=len(content) < _SMALL_BYTES and len(table) < _MERGED_ROWS,
                 replaces=tuple(metadata[b"voirdire.replaces"].decode().split()),
             )
@@ -152,12 +158,20 @@ class CallLog:
             table = table.append_column(added, pa.nulls(len(table), added.type))
         return table.replace_schema_metadata()
 
-    def find(self, sorted_keys: Keys, visited: set[str] | None = None) -> Iterator[pa.Table]:
+    def find(self, sorted_keys: Keys) -> Iterator[pa.Table]:
+        """Yield every record of these keys, one segment at a time. A record may come twice."""
+        for table in self.find_by_prefix(prefixes_of(sorted_keys)):
+            if (wanted := in_sorted(keys_of(table), sorted_keys)).any():
+                yield table.filter(wanted)
+
+    def find_by_prefix(
+        self, prefixes: KeyPrefixes, visited: set[str] | None = None
+    ) -> Iterator[pa.Table]:
         """
-        Yield every record of these keys, one segment at a time. A record may come twice.
+        Like `find`, for every key that starts with one of these sorted prefixes.
         Segments in `visited` are skipped, and the rest are added to it.
         """
-        visited, prefixes = set() if visited is None else visited, _prefixes(sorted_keys)
+        visited = set() if visited is None else visited
         # The listing is repeated because another process may merge segments meanwhile.
         while names := [name for name in self._names() if name not in visited]:
             visited.update(names)
@@ -168,7 +182,7 @@ class CallLog:
                     continue
                 if (table := self.read(name)) is None:
                     vanished = True
-                elif (wanted := in_sorted(keys_of(table), sorted_keys)).any():
+                elif (wanted := in_sorted(prefixes_of(keys_of(table)), prefixes)).any():
                     yield table.filter(wanted)
             if not vanished:
                 return
@@ -212,11 +226,6 @@ class CallLog:
 
     def _names(self) -> list[str]:
         return sorted(name for name in self.folder.names("calls") if _NAME.fullmatch(name))
-
-
-def _prefixes(keys: Keys) -> NDArray[np.uint32]:
-    """The first four bytes of each key, as numbers that sort as the keys do."""
-    return keys.astype("S4").view(">u4").astype(np.uint32)
 
 
 def _checksum(content: bytes) -> str:

@@ -64,9 +64,11 @@ class Aggregator:
 
     def _catch_up(self) -> StageStatus:
         results = self._results
-        for records in self._log.find(results.ordered_keys, results.added_segments):
+        for records in self._log.find_by_prefix(results.ordered_prefixes, results.added_segments):
             results.add_records(records)
-        return results.status(self._log.damaged)
+        status = results.status(self._log.damaged)
+        release_freed_memory()
+        return status
 
     def _add_segments(self, names: Sequence[str], finished: bool) -> list[Usage]:
         added = self._results.added_segments

@@ -14,7 +14,7 @@ from voirdire.engine.budget.working_caps import ReplyLengths
 from voirdire.engine.stage import CallPlan, Rows
 from voirdire.providers.call import Reply
 from voirdire.report.run import Usage
-from voirdire.store.call_log import CallLog, as_column, keys_of, replies_of
+from voirdire.store.call_log import CallLog, as_column, keys_of, prefixes_of, replies_of
 
 SIMULATED = "simulated/"
 """The prefix of the simulated provider's model versions."""
@@ -76,9 +76,11 @@ class StageResults:
     """
 
     def __init__(self, calls: CallPlan) -> None:
-        self._calls, count, keys = calls, len(calls.keys), calls.all_keys()
-        self._order = np.argsort(keys, kind="stable").astype(np.int32)
-        self.ordered_keys = keys[self._order]
+        self._calls, count, self._all_keys = calls, len(calls.keys), calls.all_keys()
+        prefixes = prefixes_of(self._all_keys)
+        self._order = np.argsort(prefixes, kind="stable").astype(np.int32)
+        self.ordered_prefixes = prefixes[self._order]
+        """The starts of the keys, sorted. They take a quarter of the room of a sorted copy."""
         self._statuses = {"pending": _PENDING, "error": _ERROR, "ok": _OK}
         self._status = np.zeros(count, np.int8)
         self._versions: dict[str | None, int] = {None: 0}
@@ -108,20 +110,21 @@ class StageResults:
 
     def add_records(self, records: pa.Table) -> None:
         keys, count = keys_of(records), len(self._status)
-        starts = np.searchsorted(self.ordered_keys, keys, "left").tolist()
-        stops = np.searchsorted(self.ordered_keys, keys, "right").tolist()
+        starts = np.searchsorted(self.ordered_prefixes, prefixes_of(keys), "left").tolist()
+        stops = np.searchsorted(self.ordered_prefixes, prefixes_of(keys), "right").tolist()
         columns = (records["at"].cast(pa.int64()), records["cached"], records["failure"])
         added_usd = self._repricer.added_usd(records).tolist()
         rest = (each.to_pylist() for each in columns)
         details = zip(replies_of(records), added_usd, *rest, strict=True)
         for key, start, stop, detail in zip(keys, starts, stops, details, strict=True):
             reply, added, at, cached, failure = detail
-            for place in self._order[start:stop].tolist():
+            places = [p for p in self._order[start:stop].tolist() if self._all_keys[p] == key]
+            for place in places:
                 row = place if place < count else int(self._calls.earlier_rows[place - count])
                 if at == self._at[row] or (row, at) in self._not_taken:
                     continue
                 # Rows that share a call share its bill, which goes on the first of them.
-                if place == self._order[start]:
+                if place == places[0]:
                     self._add_usage(row, reply, added)
                 if failure == "cut_off":
                     self._cut_off[row] = True
@@ -137,7 +140,8 @@ class StageResults:
 
     def unanswered(self) -> Rows:
         """The rows still to call. Those that failed before come last, so as not to block others."""
-        return np.concatenate([np.flatnonzero(self._status == each) for each in (_PENDING, _ERROR)])
+        rows = [np.flatnonzero(self._status == each) for each in (_PENDING, _ERROR)]
+        return np.concatenate(rows, dtype=np.int32)
 
     def status(self, damaged: list[str]) -> StageStatus:
         return StageStatus(
