@@ -1,5 +1,7 @@
+import pickle
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -175,3 +177,12 @@ def test_a_sparse_design_prefers_pairs_of_kin_and_outsider():
     pairs = sparse_pairs(responses, np.array([[True] + [False] * 5]), seed=0, per_item=1)
     # Five pairs of weight 4 compete with ten of weight 1.
     assert np.mean(pairs[:, 1] == 0) == pytest.approx(20 / 30, abs=0.06)
+
+
+@pytest.mark.parametrize("without", [[(1, "pupil2")], list(product(range(3), CANDIDATES[1:]))])
+def test_a_pickled_stage_has_the_same_plan_and_prompts(without):
+    planned = stage(without=without)
+    copy = pickle.loads(pickle.dumps(planned))
+    np.testing.assert_equal(vars(copy.pairs), vars(planned.pairs))
+    assert copy.target_of.tolist() == planned.target_of.tolist()
+    assert CallPlan.of(copy).keys.tolist() == CallPlan.of(planned).keys.tolist()

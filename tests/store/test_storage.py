@@ -1,15 +1,19 @@
 """Arrow's real clients for buckets, against servers on loopback that replace a file mid-read."""
 
+import errno
 import json
 import multiprocessing
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from voirdire.errors import InputError, StoreError
 from voirdire.store.json_files import read_json_file
 from voirdire.store.output import open_output
+from voirdire.store.ownership import marked_parquet
 from voirdire.store.storage import Storage
 
 
@@ -136,3 +140,18 @@ def test_an_s3_object_that_grows_as_it_is_read_is_not_called_damaged(s3):
 
     with server(answer) as options:
         assert read_json_file(s3(options), "lock.json")["beat"] == 1.23456
+
+
+def test_a_table_is_written_in_row_groups_and_replaced_only_when_whole(tmp_path):
+    folder, table = Storage(tmp_path), pa.table({"n": range(10)})
+    folder.write("t.parquet", marked_parquet(table, {}, row_group_size=4))
+
+    def failing():
+        yield next(marked_parquet(table.slice(5), {}))
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(StoreError, match="No space left"):
+        folder.write("t.parquet", failing())
+    file = pq.ParquetFile(tmp_path / "t.parquet")
+    assert (file.num_row_groups, file.read().to_pydict()) == (3, table.to_pydict())
+    assert [each.name for each in tmp_path.iterdir()] == ["t.parquet"]
