@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import voirdire
 from tests.analysis.inputs import both_orders
+from tests.sweeps import run_in_process, small_scenario, write_sweep
 from voirdire.cli.app import app
 from voirdire.errors import InputError
 from voirdire.pipeline.review_labels import ReviewKey
@@ -193,3 +194,11 @@ def test_markdown_is_inert_and_hides_nothing(text, html):
 
 def test_a_list_keeps_its_own_numbers():
     assert re.findall(r'value="(\d)"', render_markdown("1. a\n1. b\n7. c")) == ["1", "1", "7"]
+
+
+@pytest.mark.slow
+def test_people_get_the_whole_of_a_scale_whose_top_the_judge_never_used(provider, tmp_path):
+    scenario = small_scenario(3, ("alder",), skill=0.1)
+    sweep = write_sweep(scenario, tmp_path, provider(scenario.spec()), rating="scores")
+    assert max(row.value for row in run_in_process(sweep, tmp_path / "out").mean_scores) < 7
+    assert "1 is worst, 9 best" in page_of(tmp_path / "out", "--of", "responses")

@@ -59,7 +59,7 @@ def write(
 ) -> None:
     """Write a blinded, shuffled sheet, to fill in with a browser or a spreadsheet program."""
     from voirdire.pipeline.inputs import SweepInputs
-    from voirdire.pipeline.review import build_sheet, review_data, what_is_settled
+    from voirdire.pipeline.review import build_sheet, review_data, stored_sweep, what_is_settled
     from voirdire.pipeline.review_labels import PAGE_SUFFIXES, ReviewKey
     from voirdire.pipeline.review_page import render_page
     from voirdire.pipeline.review_responses import (
@@ -81,7 +81,7 @@ def write(
     folder = Storage(out)
     inputs = SweepInputs.read(sweep) if sweep else None
     data = review_data(folder, inputs)
-    form = form_of(data, inputs.sweep if inputs else None)
+    form = form_of(data, inputs.sweep if inputs else stored_sweep(folder))
     of = of or ("responses" if form and suits_responses(data, form, inputs) else "pairs")
     if of != "responses":
         sampler = Sampler(data, seed, unjudged_too=bool(sweep))

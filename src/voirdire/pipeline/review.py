@@ -14,7 +14,8 @@ import pyarrow as pa
 from voirdire.analysis.build import build_report
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.labels.doubts import doubted_labels
-from voirdire.config.sweep import DEFAULT_RESAMPLES
+from voirdire.analysis.sweep_folders import stored_report
+from voirdire.config.sweep import DEFAULT_RESAMPLES, Sweep
 from voirdire.pipeline.inputs import SweepInputs
 from voirdire.pipeline.review_labels import ReviewKey
 from voirdire.pipeline.review_sample import Case, Sampler
@@ -55,6 +56,13 @@ def review_data(folder: Storage, inputs: SweepInputs | None) -> AnalysisData:
     data = AnalysisData(tables, lineage, seed=0, resamples=DEFAULT_RESAMPLES)
     data.doubts = doubted_labels(data)
     return data
+
+
+def stored_sweep(folder: Storage) -> Sweep | None:
+    """Returns the judges of the sweep that wrote the folder's report, if one did."""
+    run = stored_report(folder.location).run if folder.has_own("report.json") else None
+    judging = ("models", "judges", "rating")
+    return run and Sweep.model_validate({k: v for k, v in run.config.items() if k in judging})
 
 
 def what_is_settled(data: AnalysisData) -> list[str]:

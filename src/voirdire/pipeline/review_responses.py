@@ -40,20 +40,30 @@ class Form(NamedTuple):
 
 def form_of(data: AnalysisData, sweep: Sweep | None) -> Form | None:
     """Returns what the judges were asked or, before a run, will be. None if they score nothing."""
-    if len(verdicts := data.verdicts.usable()):
-        codes = np.unique(verdicts.criterion).tolist()
-        criteria = [data.criterion_name(code) for code in codes]
-        low, high = min(verdicts.score.min(), 1), verdicts.score.max()
-        high = scale_top(verdicts.score) if high <= 1 else np.ceil(high)
-        ends = None if is_pass_fail(verdicts.score) else (0 if high == 1 else np.floor(low), high)
-    elif sweep and sweep.judges and "scores" in sweep.tasks:
-        verdict = sweep.judge_setup(sweep.judges[0], "scores").verdict or VerdictFormat()
-        criteria, numbers = list(verdict.json_paths) or [None], [*(verdict.scores or {}).values()]
-        ends = (min(numbers), max(numbers)) if numbers else (verdict.scale or DEFAULT_SCALE).bounds
-        if ends == (0, 1) or (verdict.criteria and not verdict.scale and not numbers):
-            ends = None
-    else:
+    declared = _declared_form(sweep) if sweep else None
+    if not len(verdicts := data.verdicts.usable()):
+        return declared
+    criteria = [data.criterion_name(code) for code in np.unique(verdicts.criterion).tolist()]
+    low, high = min(verdicts.score.min(), 1), verdicts.score.max()
+    high = scale_top(verdicts.score) if high <= 1 else np.ceil(high)
+    ends = (0 if high == 1 else np.floor(low), high)
+    if declared and declared.scale:
+        # A judge may never have used the ends of its scale, and people must be able to.
+        return _form(criteria, (min(ends[0], declared.scale[0]), max(ends[1], declared.scale[1])))
+    return _form(criteria, None if is_pass_fail(verdicts.score) else ends)
+
+
+def _declared_form(sweep: Sweep) -> Form | None:
+    if not (sweep.judges and "scores" in sweep.tasks):
         return None
+    verdict = sweep.judge_setup(sweep.judges[0], "scores").verdict or VerdictFormat()
+    criteria, numbers = list(verdict.json_paths) or [None], [*(verdict.scores or {}).values()]
+    ends = (min(numbers), max(numbers)) if numbers else (verdict.scale or DEFAULT_SCALE).bounds
+    is_checks = verdict.criteria and not verdict.scale and not numbers
+    return _form(criteria, None if ends == (0, 1) or is_checks else ends)
+
+
+def _form(criteria: list[str | None], ends: tuple[float, float] | None) -> Form:
     scale = (float(ends[0]), float(ends[1])) if ends else None
     return Form(criteria if len(criteria) <= MAX_CRITERIA else [None], scale)
 
