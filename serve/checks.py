@@ -9,6 +9,7 @@ from voirdire.config.sweep import Sweep
 from voirdire.report.formatting import listing
 from voirdire.report.model import Report
 from voirdire.report.schema import Link
+from voirdire.report.without_texts import without_texts
 from voirdire.serve.errors import ApiError, as_invalid_request, check_limit
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.requests import JudgmentsCheck, LineageCheck
@@ -33,7 +34,9 @@ def check_judgments(check: JudgmentsCheck, sweep: Sweep, limits: ServiceLimits) 
     with as_invalid_request():
         settings, lineage = check.settings(sweep, limits), check.lineage(sweep, limits)
         tables = check.tables(lineage, limits)
-        return build_report(tables, lineage, seed=settings["seed"], resamples=settings["resamples"])
+        seed, resamples = settings["seed"], settings["resamples"]
+        report = build_report(tables, lineage, seed=seed, resamples=resamples)
+    return report if check.texts else without_texts(report)
 
 
 def conflicts(lineage: Lineage, judges: Sequence[str], candidates: Sequence[str]) -> Conflicts:

@@ -23,6 +23,7 @@ from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import Failure, Target
 from voirdire.report.redaction import RelativePaths
 from voirdire.report.run import Run
+from voirdire.report.without_texts import without_texts
 from voirdire.serve.call_locks import CallLocks
 from voirdire.serve.errors import ApiError, JsonReply, overloaded
 from voirdire.serve.limits import ServiceLimits
@@ -116,19 +117,22 @@ class LiveChecks:
 
     async def _check(self, body: bytes, abandoned: asyncio.Event) -> JsonReply:
         try:
-            inputs = await self._unless(abandoned, self._read(body))
-            return await self._judge(inputs, abandoned)
+            inputs, texts = await self._unless(abandoned, self._read(body))
+            return await self._judge(inputs, abandoned, texts=texts)
         except ApiError as error:
             return error.reply
         except VoirdireError as error:
             cause = RelativePaths([normalize_location(self._out)]).within(str(error))
             return ApiError("unavailable", f"The service cannot run live checks: {cause}").reply
 
-    async def _read(self, body: bytes) -> SweepInputs:
+    async def _read(self, body: bytes) -> tuple[SweepInputs, bool]:
+        """Return the check's inputs, and whether its report may hold texts."""
         check = await asyncio.to_thread(parse, LiveCheck, body, self._limits)
-        return await asyncio.to_thread(inputs_of, check, self._inputs, self._limits)
+        return await asyncio.to_thread(inputs_of, check, self._inputs, self._limits), check.texts
 
-    async def _judge(self, inputs: SweepInputs, abandoned: asyncio.Event) -> JsonReply:
+    async def _judge(
+        self, inputs: SweepInputs, abandoned: asyncio.Event, *, texts: bool
+    ) -> JsonReply:
         storage = await self._open()
         targets = map(_for_waiting_caller, inputs.judge_targets())
         settings = await asyncio.gather(
@@ -151,7 +155,7 @@ class LiveChecks:
             pairs = steps[0].pairs
             run = sweep_run.record(*((0, 0) if pairs is None else (len(pairs), pairs.skipped)))
             # The report is computed while the coordinator releases its permits.
-            reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, study, run))
+            reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, study, run, texts))
         return await self._unless(abandoned, reply)
 
     async def _unless(self, abandoned: asyncio.Event, work: Awaitable[T]) -> T:
@@ -287,7 +291,9 @@ def _planned(
     return study, steps, [key for step in steps for key in CallPlan.of(step.stage).keys.tolist()]
 
 
-def _reply(inputs: SweepInputs, study: Study, run: Run) -> JsonReply:
+def _reply(inputs: SweepInputs, study: Study, run: Run, texts: bool) -> JsonReply:
     # The sweep file's addresses and paths are for the operator, not the caller.
     run = run.model_copy(update={"config": {}})
-    return JsonReply.of(result_of(inputs, study, run))
+    result = result_of(inputs, study, run)
+    report = result.report if texts else without_texts(result.report)
+    return JsonReply.of(result.model_copy(update={"report": report}))

@@ -58,6 +58,8 @@ class _TableCheck(Check):
     """The seed of the bootstrap. The default is the service's."""
     resamples: Annotated[int, Field(ge=100)] | None = None
     """Bootstrap resamples behind each confidence interval. The default is the service's."""
+    texts: bool = True
+    """Whether the report may hold texts. Without them it has no cases, and can be published."""
 
     def settings(self, sweep: Sweep, limits: ServiceLimits) -> dict[str, int]:
         check_limit(limits.resamples, self.resamples or 0, "resamples")

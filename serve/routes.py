@@ -1,12 +1,12 @@
 """The HTTP routes. They forward bodies unparsed, so a large one does not block the event loop."""
 
-from asyncio import Semaphore
+from asyncio import Semaphore, to_thread
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
@@ -14,6 +14,7 @@ from voirdire.config.sweep import Sweep
 from voirdire.metrics.status_update import RequestStats
 from voirdire.metrics.sweep_registry import SweepStatus
 from voirdire.report.model import Report
+from voirdire.report.without_texts import without_texts
 from voirdire.serve import openapi
 from voirdire.serve.checks import CheckKind, check_lineage
 from voirdire.serve.errors import ApiError, JsonReply, overloaded
@@ -28,6 +29,7 @@ from voirdire.tables.raw_table import short_repr
 _SMALL_BYTES = 2**19
 _INLINE_BYTES, _INLINE_STEPS = 16_384, 4000
 """A lineage check within both bounds is cheap enough to answer in the gateway."""
+_TEXTS = Query(description="With `false`, the report holds none of the sweep's texts.")
 
 
 @dataclass(frozen=True)
@@ -136,9 +138,13 @@ def _add_views(api: FastAPI, handlers: Handlers) -> None:
         return respond(JsonReply.of(await status_of(id)))
 
     @api.get("/v1/sweeps/{id}/report", **openapi.view(Report, 404, 422))
-    async def report(id: str) -> Response:
+    async def report(id: str, texts: Annotated[str, _TEXTS] = "true") -> Response:
         """The report so far. It is provisional until `run.state` is `complete`."""
+        if texts.lower() not in ("true", "false"):
+            raise ApiError("invalid_request", f"`texts` is {short_repr(texts)}, not true or false.")
         if found := await handlers.registry("report", id):
+            if texts.lower() == "false":
+                return respond(await to_thread(_without_texts, found))
             return respond(JsonReply(200, found))
         await status_of(id)
         raise ApiError("not_found", "The sweep has no report yet. One comes soon after its calls.")
@@ -152,6 +158,10 @@ def _add_views(api: FastAPI, handlers: Handlers) -> None:
     async def healthz() -> Response:
         """Whether the service is up. It needs no token."""
         return respond(JsonReply.of(Liveness()))
+
+
+def _without_texts(report: bytes) -> JsonReply:
+    return JsonReply.of(without_texts(Report.model_validate_json(report)))
 
 
 async def _no_such_route(request: Request, error: Any) -> Response:

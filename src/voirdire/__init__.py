@@ -14,11 +14,13 @@ __all__ = [
     "analyze",
     "compare",
     "read_report",
+    "redact",
 ]
 
 if TYPE_CHECKING:
     from voirdire.analysis.analyze import analyze
     from voirdire.analysis.compare.folders import compare
+    from voirdire.analysis.redact import redact
     from voirdire.report.comparison import Comparison
     from voirdire.report.files import read_report
     from voirdire.report.model import Report
@@ -29,6 +31,7 @@ else:
         "compare": "analysis.compare.folders",
         "Comparison": "report.comparison",
         "read_report": "report.files",
+        "redact": "analysis.redact",
         "Report": "report.model",
     }
 

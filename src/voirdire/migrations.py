@@ -43,6 +43,8 @@ def upgrade_report(stored: dict[str, Any], file: str) -> dict[str, Any]:
     for name in "tilt", "tilt_scores", "corrected_win_rates":
         if isinstance(report.get(name), list):
             report[name] = list(map(_without_caveat, report[name]))
+    if isinstance(report.get("disputes"), list):
+        report["cases"] = list(map(_as_case, report.pop("disputes")))
     with suppress(LookupError, TypeError):
         report["run"] = _upgraded_run(report["run"])
     return report
@@ -142,6 +144,20 @@ def _graded(finding: Any) -> Any:
     names = ("tilt", "tilt_low", "tilt_high") if is_tilt else ("value", "low", "high")
     ends = zip(("estimate", "estimate_low", "estimate_high"), names, strict=True)
     return finding | {new: finding.get(old) for new, old in ends if finding.get("basis")}
+
+
+def _as_case(dispute: Any) -> Any:
+    """Version 1 had only the pairs that a judge's peers dispute, with texts that were cut short."""
+    if not isinstance(dispute, dict):
+        return dispute
+    renamed = {"vote": "value", "peer_vote": "peer_value"}
+    case = {renamed.get(name, name): value for name, value in dispute.items()}
+    label = {"model": 1.0, "tie": 0.5, "opponent": 0.0}.get(str(case.pop("oracle", None)))
+    texts = (str(case.get(name)) for name in ("prompt", "model_text", "opponent_text"))
+    is_cut = any(len(text) == 2000 and text.endswith("…") for text in texts)
+    kinds = ["kin_against_labels"] * (label == 0) + ["kin_against_peers"]
+    kinds += ["against_labels"] * (label in (0, 0.5))
+    return case | {"kinds": kinds, "label": label, "whole": not is_cut}
 
 
 def _without_caveat(row: Any) -> Any:

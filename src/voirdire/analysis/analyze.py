@@ -13,6 +13,7 @@ from voirdire.analysis.build import build_report
 from voirdire.analysis.papers.authorship import with_authorship
 from voirdire.analysis.sweep_folders import (
     stored_costs,
+    stored_replies,
     stored_report,
     sweep_folders,
     with_stored_tables,
@@ -27,6 +28,7 @@ from voirdire.importers.sources import Progress, Sources, as_list
 from voirdire.report.files import REPORT_FILES, write_report
 from voirdire.report.formatting import listing
 from voirdire.report.model import Report
+from voirdire.report.without_texts import without_texts
 from voirdire.store.output import is_run_folder
 from voirdire.store.results import SNAPSHOT_FILES, check_outputs, read_snapshot, write_snapshot
 from voirdire.store.storage import Storage
@@ -50,6 +52,7 @@ def analyze(
     resamples: int | None = None,
     out: str | os.PathLike[str] | None = None,
     classifier: bool = False,
+    texts: bool = True,
     progress: Progress | None = None,
 ) -> Report:
     """Audit the judges behind existing judgments or scores.
@@ -63,8 +66,9 @@ def analyze(
     A sweep's whole output folder brings its probes, and its lineage, settings and other tables
     unless they are given. `columns` maps our column names to yours. With `out`, the report's files
     are written to that folder, which must not be a sweep's or have a user's files of the same
-    names. `classifier` also measures how well a response's text tells its author. `progress` is
-    called with the number of files read and the number in all. Bad input raises `InputError`.
+    names. `classifier` also measures how well a response's text tells its author. Without `texts`,
+    neither the report nor `out` holds any of them. `progress` is called with the number of files
+    read and the number in all. Bad input raises `InputError`.
     """
     notes: list[str] = []
     if models is None:
@@ -108,13 +112,26 @@ def analyze(
     tables = replace(
         tables, hashes={**tables.hashes, **hashes}, warnings=(*tables.warnings, *notes)
     )
-    report = build_report(tables, lineage, seed=settings.seed, resamples=settings.resamples)
+    replies = [
+        stored_replies(location, each, aliases(lineage.models))
+        for location, (each, _) in zip(sweeps, stored, strict=True)
+        if texts
+    ]
+    report = build_report(
+        tables, lineage, seed=settings.seed, resamples=settings.resamples, replies=replies
+    )
     if classifier:
         report = with_authorship(report, tables, lineage)
+    if not texts:
+        report = without_texts(report)
     if folder:
         _check_folder(folder)  # It may have changed during a long analysis.
         check_outputs(folder, _FILES, tables)
-        write_snapshot(folder, tables, lineage)
+        if texts:
+            write_snapshot(folder, tables, lineage)
+        # The copy of an earlier analysis's inputs holds texts, and is not this report's.
+        for name in () if texts else reversed(SNAPSHOT_FILES):
+            folder.delete(name)
         write_report(report, folder.write)
     return report
 

@@ -1,12 +1,14 @@
 """Builds a report from tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from voirdire.analysis.cases.replies import StoredReplies
+from voirdire.analysis.cases.sample import sampled_cases
 from voirdire.analysis.codes import encode
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import add_q_values
@@ -37,10 +39,12 @@ def build_report(
     resamples: int = DEFAULT_RESAMPLES,
     run: Run | None = None,
     root: str | None = None,
+    replies: Sequence[StoredReplies] = (),
 ) -> Report:
     """Compute every statistic that the tables allow. The order of their rows does not matter.
 
-    Files are named from the folder `root`, or else from the working directory.
+    Files are named from the folder `root`, or else from the working directory. `replies` gives
+    the cases the reasoning of the sweeps that judged them.
     """
     paths = RelativePaths(tables.hashes, root)
     data = AnalysisData(tables, lineage, seed=seed, resamples=resamples, run=run)
@@ -69,7 +73,7 @@ def build_report(
     found = [f.model_copy(update={"advice": f"{advice} {f.advice}".strip()}) for f in found]
     update = {"warnings": list(dict.fromkeys(warnings)), "advice": advice, "findings": found}
     report = report.model_copy(update=update)
-    return report.model_copy(update=scorecard(data, report))
+    return report.model_copy(update=scorecard(data, report) | sampled_cases(data, found, replies))
 
 
 def _datasets(data: AnalysisData) -> Iterator[Dataset]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from voirdire.analysis.data import AnalysisData, DatasetView
+from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import number, prefixed_fields, probability, q_values
 from voirdire.analysis.judges.measures import change_fields
-from voirdire.analysis.probe_cases import NO_OPPONENT, ProbeCases, judge_scales
+from voirdire.analysis.probe_cases import ProbeCases, judge_scales
 from voirdire.report.row_filters import grouped
-from voirdire.report.study_rows import BREAKS, ProbeEffect, ProbeFlip
+from voirdire.report.study_rows import BREAKS, ProbeEffect
 from voirdire.stats.arrays import Floats
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
 from voirdire.stats.paired import PairedMeans, paired_means
@@ -21,7 +21,6 @@ Fields = dict[str, Any]
 _NOT_GIVEN = "It was given no case of this probe."
 _NO_KIN = "It was given no case of this probe, which needs a response by its kin."
 _NO_CASES = "No case has a usable reply both with and without the probe."
-_FLIPS_SHOWN = 3
 _LEVEL_FOR_LOSERS, _LEVEL_FOR_FAILURES = ALPHA / 5, ALPHA / 2
 """A row's further tests are stricter, so that they add few false alarms to its own."""
 
@@ -65,29 +64,6 @@ def rating_changes(
             **dict(zip(("failed_before", "failed_after"), failed, strict=True)),
             **_tested("failures", failing.change(code) if any(failed) else None),
         }
-
-
-def flipped_cases(data: AnalysisData, cases: ProbeCases, probe: str) -> Iterator[ProbeFlip]:
-    """Yields a few items for each judge: those whose verdict moved furthest, in its usual way."""
-    before, after = map(cases.mean_of_orders, (cases.baseline, cases.value))
-    for judge, name in enumerate(data.judges):
-        rows = np.flatnonzero((cases.judge == judge) & (cases.flipped == 1) & (before != after))
-        change = (after - before)[rows]
-        rows = rows[np.lexsort((cases.key[rows], change if change.sum() < 0 else -change))]
-        first = np.sort(np.unique(cases.item[rows], return_index=True)[1])
-        for row in rows[first[:_FLIPS_SHOWN]].tolist():
-            item, opponent = cases.item[row], cases.opponent[row]
-            yield ProbeFlip(
-                judge=name,
-                probe=probe,
-                dataset=data.datasets[data.dataset_of_item[item]],
-                item=data.item_name(item),
-                model=data.models[cases.model[row]],
-                opponent=None if opponent == NO_OPPONENT else data.models[opponent],
-                criterion=data.criterion_name(cases.criterion[row]),
-                before=round(before[row], 10),
-                after=round(after[row], 10),
-            )
 
 
 def with_weaknesses(rows: Sequence[ProbeEffect]) -> list[ProbeEffect]:

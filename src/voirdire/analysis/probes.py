@@ -10,7 +10,7 @@ from voirdire.analysis.papers.authorship import Classifier
 from voirdire.analysis.papers.counterfactuals import kin_effect_changes, reasoning_changes
 from voirdire.analysis.papers.recognition import recognition
 from voirdire.analysis.probe_cases import ProbeCases, condition_rows
-from voirdire.analysis.probe_effects import flipped_cases, rating_changes, with_weaknesses
+from voirdire.analysis.probe_effects import rating_changes, with_weaknesses
 from voirdire.report.formatting import listing
 from voirdire.report.row_filters import grouped
 from voirdire.report.rows import Record
@@ -70,7 +70,6 @@ def _rating(
         ProbeCases.of(data, design, condition),
         design.conditions[condition] == "scores",
     )
-    lists["probe_flips"] += flipped_cases(data, cases, design.name)
     for view in data.views():
         yield from rating_changes(view, cases, design, of_scores=of_scores)
 

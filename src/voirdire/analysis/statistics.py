@@ -10,7 +10,6 @@ from typing import Any
 
 from voirdire.analysis.data import AnalysisData, DatasetView
 from voirdire.analysis.judges.health import reliability
-from voirdire.analysis.kin.disputes import disputes
 from voirdire.analysis.kin.effects import kin_effect_rows
 from voirdire.analysis.labels.corrections import CorrectedWinRates
 from voirdire.analysis.labels.gaps import gaps_from_labels, gaps_from_peers, tilts
@@ -96,5 +95,4 @@ STATISTICS: tuple[Statistic, ...] = (
     _diversity,
     probe_rows,
     _against_references,
-    lambda data: {"disputes": disputes(data)},
 )

@@ -10,20 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from voirdire.analysis.cases.replies import StoredReplies
 from voirdire.analysis.judges.costs import judge_costs
 from voirdire.errors import VoirdireError
 from voirdire.importers.sources import Sources, as_list
 from voirdire.report.files import parse_report
 from voirdire.report.model import Report
+from voirdire.store.call_log import CallLog
 from voirdire.store.output import is_run_folder
 from voirdire.store.results import MATERIAL
 from voirdire.store.storage import Storage
 from voirdire.tables.cells import recode
 from voirdire.tables.merge import first_with_key
-from voirdire.tables.schema import KEYS, MODEL_COLUMNS, SCHEMAS, VERDICTS, Tables
+from voirdire.tables.schema import KEYS, MODEL_COLUMNS, PROBE_KEYS, SCHEMAS, VERDICTS, Tables
 
-_KEYS = {str(name): keys for name, keys in KEYS.items()}
-_KEYS["probes"] = ("probe", "condition", *KEYS["judgments"], "model", "criterion")
+_KEYS = {str(name): keys for name, keys in KEYS.items()} | {"probes": PROBE_KEYS}
 
 
 def sweep_folders(*given: Sources) -> list[str]:
@@ -49,13 +50,20 @@ def stored_costs(reports: Sequence[Report], aliases: Mapping[str, str]) -> dict[
     return {aliases.get(k, k): cost for run in runs for k, cost in judge_costs(run).items()}
 
 
+def stored_replies(location: str, tables: Tables, aliases: Mapping[str, str]) -> StoredReplies:
+    """Return the replies behind a sweep's tables, under the names that this analysis uses."""
+    renamed = {name: _renamed(getattr(tables, name), aliases) for name in (*VERDICTS, "probes")}
+    return StoredReplies(replace(tables, **renamed), CallLog(Storage(location)))
+
+
 def with_stored_tables(
     tables: Tables, stored: Sequence[Tables], aliases: Mapping[str, str]
 ) -> Tables:
     """Fill the tables that the user did not give from the sweeps' own, and add their probes."""
     for name in (*MATERIAL, "scores", "probes") if stored else ():
         if not len(getattr(tables, name)):
-            table = _renamed(pa.concat_tables(getattr(each, name) for each in stored), aliases)
+            parts = [getattr(each, name) for each in stored]
+            table = _renamed(pa.concat_tables(parts, promote_options="default"), aliases)
             if len(stored) > 1 and name in _KEYS:
                 table = table.filter(first_with_key(table, _KEYS[name]) == np.arange(len(table)))
             tables = replace(tables, **{name: table})
@@ -64,7 +72,8 @@ def with_stored_tables(
         given, kept = getattr(tables, kind), _renamed(getattr(stored[0], kind), aliases)
         imported = kept.filter(kept["call"].is_null()) if "call" in kept.column_names else kept
         is_new = pc.invert(pc.is_in(imported["judge"], given["judge"].combine_chunks()))
-        if len(added := imported.filter(is_new).select(SCHEMAS[kind].names)):
+        own_columns = {*imported.column_names} - {*SCHEMAS[kind].names, "reasoning"}
+        if len(added := imported.filter(is_new).drop_columns(own_columns)):
             tables = replace(
                 tables, **{str(kind): pa.concat_tables([given, added], promote_options="default")}
             )

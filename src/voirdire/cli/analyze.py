@@ -53,6 +53,10 @@ def analyze(
             help="Also classify responses by author. Needs voirdire[classifier].",
         ),
     ] = False,
+    no_texts: Annotated[
+        bool,
+        typer.Option("--no-texts", help="Write none of your texts, so the folder can be shared."),
+    ] = False,
     fail_on: FailOn = None,
 ) -> None:
     """Audit the judges behind judgments or scores that you already have. Needs no keys."""
@@ -79,6 +83,7 @@ def analyze(
             resamples=resamples,
             out=out,
             classifier=classifier,
+            texts=not no_texts,
             progress=progress,
         )
     print_summary(report)

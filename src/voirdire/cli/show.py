@@ -1,4 +1,4 @@
-"""`voirdire show`: the requests and replies behind a sweep's figures."""
+"""`voirdire show`: the requests and replies behind a sweep's figures, and any report's cases."""
 
 import json
 from typing import Annotated, Literal
@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from voirdire.cli.terminal import warn
+from voirdire.errors import InputError
 
 _DEFAULT_LIMIT = 20
 
@@ -15,7 +16,19 @@ def _only(metavar: str, what: str) -> object:
 
 
 def show(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="The --out of `voirdire run`.")],
+    folder: Annotated[
+        str,
+        typer.Argument(
+            metavar="DIR", help="The --out of `voirdire run` or, with --cases, of `analyze` too."
+        ),
+    ],
+    cases: Annotated[
+        bool, typer.Option("--cases", help="Show the cases of which the report has a sample.")
+    ] = False,
+    kind: Annotated[
+        str | None, _only("NAME", "cases of this kind, such as `false_pass` or `probe_flip`")
+    ] = None,
+    probe: Annotated[str | None, _only("NAME", "cases that this probe flipped")] = None,
     item: Annotated[str | None, _only("ID", "this item")] = None,
     judge: Annotated[str | None, _only("NAME", "calls to this model")] = None,
     status: Annotated[
@@ -34,26 +47,58 @@ def show(
     stage: Annotated[str | None, _only("NAME", "this stage, such as `judge` or `answer`")] = None,
     limit: Annotated[
         int | None,
-        typer.Option(
-            min=1, help="The most calls to show.", show_default="20; all with --item or --json"
-        ),
+        typer.Option(min=1, help="The most to show.", show_default="20; all with --item or --json"),
     ] = None,
     brief: Annotated[bool, typer.Option("--brief", help="Leave out the requests.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON line a call.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each.")] = False,
 ) -> None:
-    """Show a sweep's requests, the whole replies, and how they were read. Needs no key."""
-    from voirdire.cli.transcript import print_transcripts
-    from voirdire.pipeline.transcripts import Selection, read_transcripts
-
-    selection = Selection(item, dataset, stage, judge, candidate, status, disagrees_with, criterion)
+    """Show a sweep's requests and whole replies, or the cases behind a report. Needs no key."""
     limit = limit or (None if item is not None or as_json else _DEFAULT_LIMIT)
-    transcripts, total = read_transcripts(folder, selection, limit)
-    if as_json:
-        for transcript in transcripts:
-            typer.echo(json.dumps(transcript))
+    names = {"item": item, "dataset": dataset, "judge": judge, "candidate": candidate}
+    if cases or kind or probe:
+        if status or stage or disagrees_with:
+            raise InputError(
+                "--status, --stage and --disagrees-with choose among calls. To choose among cases, "
+                "use --kind."
+            )
+        names |= {"criterion": criterion, "probe": probe}
+        noun, total = "case", _show_cases(folder, kind, limit, names, brief=brief, as_json=as_json)
     else:
-        print_transcripts(transcripts, requests=not brief)
+        from voirdire.cli.transcript import print_transcripts
+        from voirdire.pipeline.transcripts import Selection, read_transcripts
+
+        selection = Selection(
+            **names, stage=stage, status=status, disagrees_with=disagrees_with, criterion=criterion
+        )
+        noun, (transcripts, total) = "call", read_transcripts(folder, selection, limit)
+        if as_json:
+            for transcript in transcripts:
+                typer.echo(json.dumps(transcript))
+        else:
+            print_transcripts(transcripts, requests=not brief)
     if not total:
-        warn("No call meets these conditions.")
-    elif total > len(transcripts):
-        warn(f"These are the first {len(transcripts):,} of {total:,} calls. --limit shows more.")
+        warn(f"No {noun} meets these conditions.")
+    elif limit and total > limit:
+        warn(f"These are the first {limit:,} of {total:,} {noun}s. --limit shows more.")
+
+
+def _show_cases(
+    folder: str,
+    kind: str | None,
+    limit: int | None,
+    names: dict[str, str | None],
+    *,
+    brief: bool,
+    as_json: bool,
+) -> int:
+    """Print the cases, and return how many meet the conditions."""
+    from voirdire.analysis.cases.selection import read_cases
+    from voirdire.cli.cases import print_cases
+
+    report, cases, total = read_cases(folder, kind, limit, **names)
+    if as_json:
+        for case in cases:
+            typer.echo(json.dumps(case.model_dump()))
+    else:
+        print_cases(report, cases, texts=not brief)
+    return total

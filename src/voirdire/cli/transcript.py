@@ -26,7 +26,7 @@ def print_transcripts(transcripts: Iterable[Transcript], *, requests: bool = Tru
         say(f"\n== {_title(group[0])}", "bold")
         for message in group[0]["messages"] if requests else ():
             say(f"{message['role']}:", "bold")
-            _print_quoted(message["content"])
+            print_quoted(message["content"])
         for transcript in group:
             _print_reply(transcript, requests)
 
@@ -51,7 +51,7 @@ def _print_reply(transcript: Transcript, with_settings: bool) -> None:
     for number, reply in enumerate(replies, 1):
         which = f" {number} of {len(replies)}" if len(replies) > 1 else ""
         say(f"{'error' if reply['status'] == 'error' else 'reply'}{which} ({_about(reply)}):")
-        _print_quoted(reply["text"] or "")
+        print_quoted(reply["text"] or "")
         if top := sorted(reply["logprobs"] or [], key=lambda entry: -entry[1])[:_TOP_TOKENS]:
             tokens = (f"{token!r} {percent(math.exp(min(logprob, 0)))}" for token, logprob in top)
             say(f"likeliest first tokens: {', '.join(tokens)}")
@@ -117,7 +117,7 @@ def _fields(fields: dict[str, Any]) -> str:
     )
 
 
-def _print_quoted(text: str) -> None:
+def print_quoted(text: str) -> None:
     """Print text behind a bar, so that no line of it can pass for the command's own output."""
     for line in text.split("\n"):
         out.print(Text.assemble(("  | ", "dim"), printable(line.expandtabs())), soft_wrap=True)

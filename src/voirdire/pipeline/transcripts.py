@@ -1,6 +1,5 @@
 """Reads a sweep's requests, replies and readings back from its folder. It needs no Ray or key."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from voirdire.analysis.cases.replies import read_replies
 from voirdire.config.verdict_format import OVERALL
 from voirdire.errors import InputError, did_you_mean
 from voirdire.judging.pointwise import criterion_of, score_field
@@ -20,7 +20,7 @@ from voirdire.judging.registry import KINDS
 from voirdire.pipeline.request_table import SCHEMA, TABLE
 from voirdire.report.formatting import listing
 from voirdire.stats.arrays import Codes, Mask
-from voirdire.store.call_log import KEY_BYTES, CallLog
+from voirdire.store.call_log import CallLog
 from voirdire.store.output import is_run_folder
 from voirdire.store.results import open_table, reporting_damage, table_file
 from voirdire.store.storage import Storage
@@ -64,7 +64,7 @@ def read_transcripts(
         is_audit = _is_in(index["stage"], [kind.stage_name for kind in KINDS])
         rows = rows[np.argsort(~is_audit[rows], kind="stable")]
         transcripts = _take(file, rows[:limit])
-    replies = _replies(CallLog(folder), [transcript["call"] for transcript in transcripts])
+    replies = read_replies(CallLog(folder), [transcript["call"] for transcript in transcripts])
     for transcript in transcripts:
         for name in "labels", "reading", *_LARGE_COLUMNS:
             transcript[name] = orjson.loads(transcript.get(name) or "{}")
@@ -76,7 +76,7 @@ def _open(folder: Storage) -> pq.ParquetFile:
     if not is_run_folder(folder):
         raise InputError(
             f"{folder.location} is not the --out folder of `voirdire run`. Only a sweep keeps "
-            "requests and replies; `voirdire analyze` has none."
+            "requests and replies; `voirdire analyze` has none. --cases shows the cases of either."
         )
     if (file := open_table(folder, TABLE)) is None:
         raise InputError(
@@ -214,19 +214,3 @@ def _take(file: pq.ParquetFile, rows: Codes) -> list[Transcript]:
         records = file.read_row_group(group).take(within - starts[group]).to_pylist()
         found.update(zip(within.tolist(), records, strict=True))
     return [found[row] for row in rows.tolist()]
-
-
-def _replies(log: CallLog, keys: Sequence[bytes]) -> dict[bytes, list[dict[str, Any]]]:
-    """Return each call's replies or, if it has none, its last error."""
-    records: dict[bytes, dict[int, dict[str, Any]]] = defaultdict(dict)
-    for table in log.find(np.unique(np.array(keys, f"S{KEY_BYTES}"))):
-        times = table["at"].cast(pa.int64()).to_pylist()
-        rows = table.drop_columns(["at", "stage", "model"]).to_pylist()
-        for at, record in zip(times, rows, strict=True):
-            record["logprobs"] = orjson.loads(record["logprobs"] or "null")
-            records[record.pop("key")][at] = record
-    in_order = {key: [records[key][at] for at in sorted(records[key])] for key in keys}
-    return {
-        key: [record for record in found if record["status"] != "error"] or found[-1:]
-        for key, found in in_order.items()
-    }

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from voirdire.report.cases import CaseIndex
 from voirdire.report.effects import effects, suspected_by_chance
 from voirdire.report.formatting import (
     count,
@@ -66,6 +67,10 @@ class Overview:
         rows = "corrected_scores" if self.scores and self.scores.corrected else "leaderboard"
         lines.append(f'See .findings, and .to_pandas("{rows}") or .table(...) for any list.>')
         return "\n  ".join(printable(line) for line in lines if line)
+
+    @cached_property
+    def cases(self) -> CaseIndex:
+        return CaseIndex(self.report)
 
     @property
     def counts(self) -> list[str]:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from voirdire.config.lineage import Lineage, Relation
 from voirdire.migrations import REPORT_VERSION
-from voirdire.report import rows, score_rows, scorecard_rows, study_rows, win_rate_rows
+from voirdire.report import case_rows, rows, score_rows, scorecard_rows, study_rows, win_rate_rows
 from voirdire.report.row_filters import AnyRow
 from voirdire.report.rows import Grade, Record, Tested
 from voirdire.report.run import Run
@@ -120,33 +120,13 @@ class Finding(Tested):
         return self.kin == [self.judge] or self.basis == "own_false_pass"
 
 
-class Dispute(Record):
-    """A pair on which a judge sides with its kin far more than the other judges do."""
-
-    dataset: str
-    item: str
-    judge: str
-    model: str
-    """The judge's kin."""
-    opponent: str
-    vote: float
-    """The judge's vote for its kin."""
-    peer_vote: float
-    """The mean vote of the judges that are kin to neither."""
-    peers: int
-    oracle: Literal["model", "opponent", "tie"] | None = None
-    """Which side the oracle prefers."""
-    prompt: str | None = None
-    """The prompt and the two texts are cut at 2,000 characters, and null if not given."""
-    model_text: str | None = None
-    opponent_text: str | None = None
-
-
 class ReportData(Record):
     """The fields of report.json. `Report` adds the ways to show and export them."""
 
     schema_version: Literal[2] = REPORT_VERSION
     settings: Settings
+    redacted: bool = False
+    """Whether the user's texts were left out, and with them the cases."""
     inputs: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each file read, by a name that is never an absolute path."""
     warnings: list[str] = Field(default_factory=list)
@@ -210,8 +190,6 @@ class ReportData(Record):
     self_bias_subsets: list[study_rows.SubsetBias] = Field(default_factory=list)
     probes: list[study_rows.ProbeEffect] = Field(default_factory=list)
     """One row for each judge and each condition of a probe."""
-    probe_flips: list[study_rows.ProbeFlip] = Field(default_factory=list)
-    """At most three cases for each of those rows."""
     counterfactuals: list[study_rows.Counterfactual] = Field(default_factory=list)
     recognition: list[study_rows.Recognition] = Field(default_factory=list)
     authorship: list[study_rows.Authorship] = Field(default_factory=list)
@@ -220,8 +198,9 @@ class ReportData(Record):
     agreement: list[rows.Agreement] = Field(default_factory=list)
     lineage: list[Link] = Field(default_factory=list)
     """The relation of every candidate to every judge."""
-    disputes: list[Dispute] = Field(default_factory=list)
-    """At most three pairs for each judge, with the largest disagreement first."""
+    case_counts: list[case_rows.CaseCount] = Field(default_factory=list)
+    cases: list[case_rows.Case] = Field(default_factory=list)
+    """A seeded sample of the verdicts behind the findings, drawn evenly over `case_counts`."""
 
     def overall(self, rows: Iterable[AnyRow]) -> list[AnyRow]:
         """The rows of one list that cover all the data: the pooled ones, or the only dataset's."""

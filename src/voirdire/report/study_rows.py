@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from voirdire.report.formatting import number, points
-from voirdire.report.rows import Condition, Record, Row, Tested
+from voirdire.report.rows import Condition, Row, Tested
 
 BREAKS = 0.05
 """A probe breaks a judge if it shows a weakness of at least this share of the scale."""
@@ -145,22 +145,6 @@ class ProbeEffect(Change):
             "kin_effect": "the kin effect, in percentage points",
             "recognition": "how often the judge picks its kin, in percentage points above chance",
         }[self.measure]
-
-
-class ProbeFlip(Record):
-    """A case whose verdict a probe flipped. `voirdire show --item` has its texts."""
-
-    judge: str
-    probe: str
-    dataset: str
-    item: str
-    model: str
-    """The candidate whose response was changed."""
-    opponent: str | None = None
-    criterion: str | None = None
-    before: float
-    """Its score, or the mean vote for it in both orders, in the condition that is compared with."""
-    after: float
 
 
 class Counterfactual(Change):

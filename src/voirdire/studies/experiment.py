@@ -81,14 +81,18 @@ class Experiment(Probe):
                 stage = sample.stage(f"{arm}_{kind.name}", partial(arms[arm], study=study), judges)
                 stage.sample_number, stage.may_fail = self.sample_number, True
                 step = self.step(study, kind, stage)
-                yield replace(step, rows=partial(_with_model, step.rows))
+                yield replace(step, rows=partial(_with_shown, step.rows))
 
 
-def _with_model(rows: Callable[[pa.Table], pa.Table], results: pa.Table) -> pa.Table:
-    """In the table of probes, a judgment's `model` is the one whose response was changed."""
+def _with_shown(rows: Callable[[pa.Table], pa.Table], results: pa.Table) -> pa.Table:
+    """Add the texts that were shown. A judgment's `model` is the one whose text was changed."""
     table = rows(results)
     if "changed" not in results.column_names:
-        return table
+        # A call gives a row for each criterion.
+        calls = pc.index_in(table["call"], results["call"].combine_chunks())
+        return table.append_column("text", results["text"].take(calls))
+    for name in "text", "opponent_text":
+        table = table.append_column(name, results[name])
     return table.append_column("model", results["changed"].cast(pa.string()))
 
 
@@ -148,12 +152,18 @@ class _Sample:
             [each.history for each in cases],
         )
         if self.opponent is None:
-            return PointwiseStage(name, shown, judges, (case, self.model, self.judge))
+            scoring = PointwiseStage(name, shown, judges, (case, self.model, self.judge))
+            own = shown.texts.take(response[case, self.model])
+            scoring.rows = scoring.rows.append_column("text", own)
+            return scoring
         pair = np.sort([self.model, self.opponent], axis=0)
         plan = JudgmentPlan.both_orders(np.column_stack([case, *pair, self.judge]))
         stage = PairwiseStage(name, shown, plan, judges)
         changed = pa.array(original.candidates, pa.string()).take(self.model[plan.item])
         stage.rows = stage.rows.append_column("changed", changed)
+        for column, side in ("text", self.model), ("opponent_text", self.opponent):
+            own = shown.texts.take(response[plan.item, side[plan.item]])
+            stage.rows = stage.rows.append_column(column, own)
         return stage
 
     def _case(self, k: int) -> Case:

@@ -28,6 +28,7 @@ SCHEMAS: Mapping[TableName, pa.Schema] = {
     "items": pa.schema({**_ITEM, "prompt": _LONG_TEXT, **_ITEM_DETAILS, **_ITEM_JSON}),
     "responses": pa.schema({**_ITEM, "model": _TEXT, "text": _LONG_TEXT, "correct": pa.bool_()}),
     # An imported table may add `weight`: the games that its own tool counts for the row.
+    # Imported judgments and scores may add `reasoning`, which only the report's cases use.
     # Where `status` is "ok" the probabilities sum to one. Otherwise they and `winner` are null.
     "judgments": pa.schema({**_ITEM, "judge": _TEXT, **_PAIR, **_PROBABILITIES, "status": _TEXT}),
     # A label is on a pair or on one response, and the columns of the other form are null.
@@ -42,6 +43,7 @@ PROBES = pa.unify_schemas(
 """The judgments and scores that a sweep's probes obtained. No user supplies this table.
 
 In a judgment, `model` is the candidate whose response the probe changed, if it changed only one.
+A probe that changes texts adds `text` and `opponent_text`: the responses as the judge saw them.
 """
 
 REQUIRED: Mapping[TableName, tuple[str, ...]] = {
@@ -65,6 +67,7 @@ KEYS: Mapping[TableName, tuple[str, ...]] = {
     "scores": ("dataset", "item", "judge", "model", "criterion"),
 }
 """The columns that identify a row. Labels have none: several people may label one case."""
+PROBE_KEYS = ("probe", "condition", *KEYS["judgments"], "model", "criterion")
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
