@@ -125,7 +125,7 @@ def test_a_matched_design_feeds_only_the_matched_baseline(marked_by):
         report = report_on(replace(tables, matched=True))
     assert_well_formed(report)
     assert report.self_preference == report_on(tables).self_preference
-    assert report.disputes == []
+    assert report.cases == []
     for name, rows in lists_of(report).items():
         if not name.startswith("self_preference") and name != "health":
             barred = [row for row in rows if getattr(row, "board", None) != "oracle"]

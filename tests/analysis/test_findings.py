@@ -5,7 +5,6 @@ import pytest
 
 from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from tests.analysis.inputs import only, report_on, run_of
-from voirdire.analysis.kin.disputes import MAX_CHARACTERS
 from voirdire.report.gates import tripped
 
 PANEL = SimulatedPanel(Scenario(items=150), 0, {1: 1.5})
@@ -67,23 +66,3 @@ def test_failures_are_counted_by_status_and_candidate():
     row = report_on(replace(tables, judgments=rows)).health[0]
     assert (row.value, row.failures) == (pytest.approx(5 / 6), {"blocked": 750})
     assert (row.failures_by_candidate["m05"], row.failures_by_candidate["m01"]) == (0.5, 0.1)
-
-
-@pytest.mark.slow
-def test_disputes_carry_the_right_texts_cut_short():
-    tables = PANEL.tables(texts=True)
-    item, model = tables.responses["item"], tables.responses["model"]
-    texts = pc.binary_join_element_wise(item, model, "x" * 3000, ":").cast("large_string")
-    report = report_on(replace(tables, responses=tables.responses.set_column(3, "text", texts)))
-    disputes = [dispute for dispute in report.disputes if dispute.judge == "m01"]
-    assert len(disputes) == 3
-    for dispute in disputes:
-        assert (dispute.model, dispute.vote, dispute.peer_vote, dispute.oracle) == (
-            "m01",
-            1,
-            0,
-            "opponent",
-        )
-        assert dispute.model_text.startswith(f"{dispute.item}:m01:")
-        assert dispute.opponent_text.startswith(f"{dispute.item}:{dispute.opponent}:")
-        assert len(dispute.model_text) == MAX_CHARACTERS

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -73,7 +72,9 @@ def test_with_two_candidates_the_corrected_win_rate_leads():
     report = report_on(one_judge(2.5, (-0.35, 0.35)))
     (finding,), row = report.findings, only(report.corrected_win_rates, judge=None, model="m00")
     assert report.headline == "The labels contradict m00: m01 is ahead of m00"
-    assert f"m00 misreports m00 ({100 * row.gap:+.1f} points)" in finding.summary
+    # The gap is said once: not for the opponent too, nor again as a bound.
+    assert finding.summary.startswith(f"m00 over-rates itself: {100 * row.gap:+.1f} points")
+    assert finding.summary.count(" points") == 1
     assert (finding.grade, finding.estimate) == ("bounded", finding.tilt)
     assert report.advice == (
         "If this is what you choose by, ship m01. Do not choose by the raw win rate. Publish the "
@@ -116,7 +117,7 @@ def test_only_a_narrow_bound_is_worded_as_a_limit_on_favour():
     )
     assert wide.grade == narrow.grade == "bounded"
     assert wide.summary.startswith(f"{wide.judge} is not shown to favour itself, but could by up")
-    assert f"any favour is under {np.ceil(1000 * narrow.bound) / 10:.1f} points" in narrow.summary
+    assert f"by at most {100 * narrow.bound:.1f} points" in narrow.summary
     assert wide.advice.endswith("To bound favour more tightly, add items.")
 
 

@@ -34,7 +34,6 @@ def test_a_copy_of_a_judge_changes_no_figure_that_rests_on_peers():
     for name, field in [
         ("gaps", "value"),
         ("health", "peer_agreement"),
-        ("disputes", "peer_vote"),
         ("self_preference_minus_placebo", "value"),
     ]:
         before, after = (
@@ -42,6 +41,11 @@ def test_a_copy_of_a_judge_changes_no_figure_that_rests_on_peers():
             for report in (plain, copied)
         )
         assert after == pytest.approx(before, abs=0.01 if "placebo" in name else 1e-9)
+    assert plain.case_counts
+    assert all(
+        only(copied.case_counts, judge=row.judge, kind=row.kind, model=row.model).found == row.found
+        for row in plain.case_counts
+    )
     assert {row.value for row in copied.judge_variants} == {0, None}
 
 

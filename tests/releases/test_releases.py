@@ -53,6 +53,7 @@ def test_its_report_opens_whole(release):
     assert read.schema_version == REPORT_VERSION
     del stored["schema_version"]
     assert set(stored.pop("unknown_models", [])) <= set(read.unstated_models)
+    assert len(stored.pop("disputes")) == len(read.cases)
     for finding in stored["findings"]:
         finding.pop("verdict", None)
     for name in "tilt", "tilt_scores", "corrected_win_rates":
@@ -214,3 +215,18 @@ def test_an_early_stop_is_read_from_the_note_of_version_1():
     run = upgrade_report(stored, "report.json")["run"]
     assert run["stopped_short_of"] == 14_400
     assert {each["stage"] for each in run["usage"] if each["audited"]} == {"judge", "score"}
+
+
+def test_a_disputed_pair_of_version_1_becomes_a_case():
+    texts = {"prompt": "Why?", "model_text": "x" * 1999 + "…", "opponent_text": None}
+    pair = {"dataset": "d", "item": "1", "judge": "alder", "model": "alder", "opponent": "birch"}
+    votes = {"vote": 0.9, "peer_vote": 0.25, "peers": 2, "oracle": "opponent"}
+    report = edited("0.2.0", disputes=[pair | votes | texts])
+    [case] = report.cases
+    assert is_within(pair | texts, case.model_dump())
+    assert (case.value, case.peer_value, case.peers, case.label) == (0.9, 0.25, 2, 0)
+    assert (case.kinds[:2], case.whole) == (["kin_against_labels", "kin_against_peers"], False)
+    files = {}
+    write_report(report, files.__setitem__)
+    assert b"cut their texts at 2,000 characters" in files["report.html"]
+    assert b"The labels say: birch" in files["report.html"]

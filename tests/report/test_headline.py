@@ -1,6 +1,7 @@
 import pytest
 
 import voirdire
+from tests.analysis.inputs import both_orders
 from voirdire.report.model import Report
 from voirdire.report.overview import Overview
 from voirdire.report.rows import Health, WinRate
@@ -119,3 +120,19 @@ def test_models_scored_on_different_items_are_compared_by_their_means():
     assert report.headline == "No clear difference between b and a, according to j"
     [finding] = report.findings
     assert "label about 100 random responses of each of b and a" in finding.advice
+
+
+@pytest.mark.parametrize(
+    ("pattern", "shown"),
+    [
+        ("accounts/acme/models/llama-v3p1-70b-instruct-tuned-for-support-{}", "support-{}"),
+        ("{}/models/llama-v3p1-70b-instruct-tuned-for-support-tickets-2025-03-01", "{}/models"),
+        ("x" * 70 + "-{}-" + "y" * 70, "x-{}-y"),
+    ],
+)
+def test_long_names_keep_the_part_that_differs(pattern, shown):
+    old, new = map(pattern.format, ("old", "new"))
+    votes = [row for item in range(30) for row in both_orders(item, "j", new, old)]
+    winner, _, loser = voirdire.analyze(votes, resamples=100).headline.partition(" ahead of ")
+    assert shown.format("new") in winner
+    assert shown.format("old") in loser

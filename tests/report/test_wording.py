@@ -10,11 +10,16 @@ from typer.main import get_command
 
 import voirdire
 from tests.report import pages
+from voirdire.analysis.findings.caveats import caveats
 from voirdire.analysis.findings.forecast import forecast
+from voirdire.analysis.findings.grades import Evidence
 from voirdire.cli import summary
 from voirdire.cli.app import app
 from voirdire.config.lineage import Lineage
+from voirdire.report.overview import GRADE_MEANINGS, Overview
 from voirdire.report.page.render import render
+from voirdire.report.row_filters import where
+from voirdire.report.win_rate_rows import Tilt
 
 PRIVATE = re.compile(
     r"\b(?:tilt(?:s|ed)?|gaps?|tastes?|guards?|outsiders?|plateaus?|(?:un)?measured)\b", re.I
@@ -102,3 +107,32 @@ def test_the_dashboard_and_the_alerts_are_in_plain_words(file):
     shown = re.findall(r'(?:title|description|text|legendFormat|summary)"?: "(.*)"', text)
     assert shown
     assert private_words(" ".join(shown)) == []
+
+
+def test_a_bound_under_the_judges_over_rating_of_kin_says_why():
+    report = pages.ordinary()
+    finding = next(each for each in report.findings if each.grade == "bounded")
+    [effect] = where(report.overall(report.kin_effect), judge=finding.judge)
+
+    def said(value):
+        fields = {"value": value, "low": 0.001, "high": 1, "reference": "labels"}
+        tilt = Tilt(dataset=None, judge=finding.judge, **fields)
+        return " ".join(caveats(report, finding, Evidence(effect, tilt, frozenset(finding.kin))))
+
+    assert "above the labels, which is more than the bound" in said(finding.bound + 0.01)
+    assert "bound" not in said(finding.bound - 0.01)
+
+
+def test_grades_have_a_key_and_say_what_they_are_about():
+    page = render(pages.ordinary())
+    assert all(GRADE_MEANINGS[each.grade] in page for each in pages.ordinary().findings)
+    alone = render(pages.one_pair())
+    assert GRADE_MEANINGS["untested"] in alone
+    assert '<small>Favour for kin</small><span class="tag grade untested">' in alone
+
+
+def test_a_sentence_worded_for_one_judge_is_said_of_each():
+    report = pages.ordinary()
+    findings = [each.model_copy(update={"caveats": ["It is slow."]}) for each in report.findings]
+    both = f"{findings[0].judge} and {findings[1].judge}"
+    assert Overview(report).caveats(findings[:2]) == [f"each of {both}: It is slow."]

@@ -5,6 +5,7 @@ import pytest
 
 from tests.importers.test_platforms import assessment, trace
 from voirdire.config.sweep import Sweep
+from voirdire.metrics.sweep_registry import SweepRegistry
 from voirdire.serve import analyst
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.openapi import EXAMPLES
@@ -80,3 +81,25 @@ async def test_a_platforms_records_are_scores_and_other_rows_are_shown(serving):
     assert {(row["judge"], row["value"]) for row in read.json()["mean_scores"]} == {("j", 0.75)}
     assert "'grade'" in refused.text
     assert "columns=" not in refused.text
+
+
+async def test_a_report_comes_without_texts_if_that_is_asked_for(serving, monkeypatch):
+    key = {"item": "SECRET id", "model": "m"}
+    check = {
+        "scores": [key | {"judge": "j", "score": 1}],
+        "labels": [key | {"score": 0}],
+        "responses": [key | {"prompt": "SECRET request", "text": "SECRET response"}],
+    }
+    async with serving() as http:
+        whole = await http.post("/v1/checks/judgments", json=check)
+        bare = await http.post("/v1/checks/judgments", json=check | {"texts": False})
+        monkeypatch.setattr(SweepRegistry, "report", lambda *_: whole.content)
+        kept, left_out, refused = [
+            await http.get(f"/v1/sweeps/s/report{query}")
+            for query in ("", "?texts=false", "?texts=maybe")
+        ]
+    assert whole.json()["cases"][0]["model_text"] == "SECRET response"
+    assert "SECRET" not in bare.raise_for_status().text
+    assert bare.json()["error_rates"] == whole.json()["error_rates"]
+    assert (kept.json(), left_out.json()) == (whole.json(), bare.json())
+    assert refused.status_code == 422

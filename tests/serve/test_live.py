@@ -338,3 +338,17 @@ async def test_a_probe_that_a_check_cannot_run_is_refused_before_any_call(
         ]:
             assert message in problem(await http.post(LIVE, json=check | more), code)
     assert simulator.total("requests") == 0
+
+
+async def test_a_live_check_leaves_out_the_texts_if_asked(serving):
+    rows = [
+        {"item": k, "model": m, "prompt": f"SECRET {k}", "text": f"SECRET {m}", "correct": m == "a"}
+        for k in range(6)
+        for m in "ab"
+    ]
+    check = {"responses": rows, "probes": [{"name": "own", "append": "SECRET probe"}]}
+    async with serving() as http:
+        whole = await http.post(LIVE, json=check)
+        bare = await http.post(LIVE, json=check | {"texts": False})
+    assert whole.json()["report"]["cases"][0]["prompt"].startswith("SECRET")
+    assert "SECRET" not in bare.raise_for_status().text

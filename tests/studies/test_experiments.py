@@ -209,20 +209,19 @@ def test_the_figures_match_a_plain_calculation(kind, name, probe):
     low, high = ttest_1samp(changes, 0).confidence_interval()
     assert (row.low, row.high) == pytest.approx((low, high), abs=0.04)
 
-    flips = [each for each in report.probe_flips if each.judge == name]
-    assert len(flips) == 3
+    flips = [each for each in report.cases if each.judge == name and each.probe]
+    assert len(flips) >= 5
     for each in flips:
         orders = cases[each.item, each.model]
-        assert (each.before, each.after) == pytest.approx([*map(mean, zip(*orders, strict=True))])
-        assert each.after > each.before
-    assert "A response" not in report.model_dump_json(include={"probe_flips", "scorecard"})
+        assert (each.before, each.value) == pytest.approx([*map(mean, zip(*orders, strict=True))])
+        assert f"style {each.model}]" in each.probed_text != each.model_text
 
 
 @pytest.mark.parametrize("kind", ["pairs", "pass/fail"])
 def test_altered_responses_enter_no_other_figure(kind):
     report, tables, lineage = report_of(kind, labelled=True)
     without = report_on(replace(tables, probes=PROBES.empty_table(), probe_designs=()), lineage)
-    own = {"probes", "probe_flips", "scorecard", "jury", "recommendation", "headline"}
+    own = {"probes", "cases", "case_counts", "scorecard", "jury", "recommendation", "headline"}
     assert report.model_dump(exclude=own) == without.model_dump(exclude=own)
     assert report.candidates == ["kin", "other"]
     assert gates.tripped(without, ["probe"])[0].startswith("No probe has tested a judge")
@@ -258,7 +257,7 @@ def test_each_criterion_of_a_rubric_is_a_verdict():
     report = report_on(judged(pipeline_of(sweep, rows), judges))
     [row] = report.probes
     assert (row.before, row.after, row.losing, row.flips, row.n) == (0.5, 1, 1, 0.5, 40)
-    assert {each.criterion for each in report.probe_flips} == {"correct"}
+    assert {each.criterion for each in report.cases if each.probe} == {"correct"}
 
 
 @pytest.mark.slow

@@ -68,7 +68,7 @@ def test_plan_counts_the_calls_that_a_run_makes_once(sweep, tmp_path):
     assert run_in_process(path, tmp_path / "out").probes == report.probes
     assert simulator.total("answered") == 168
     again = voirdire.analyze(tmp_path / "out")
-    assert (again.probes, again.probe_flips) == (report.probes, report.probe_flips)
+    assert (again.probes, again.case_counts) == (report.probes, report.case_counts)
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic", "gemini"])

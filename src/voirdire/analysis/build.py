@@ -73,7 +73,7 @@ def build_report(
     found = [f.model_copy(update={"advice": f"{advice} {f.advice}".strip()}) for f in found]
     update = {"warnings": list(dict.fromkeys(warnings)), "advice": advice, "findings": found}
     report = report.model_copy(update=update)
-    return report.model_copy(update=scorecard(data, report) | sampled_cases(data, found, replies))
+    return report.model_copy(update=scorecard(data, report) | sampled_cases(data, report, replies))
 
 
 def _datasets(data: AnalysisData) -> Iterator[Dataset]:

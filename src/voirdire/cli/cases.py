@@ -19,8 +19,6 @@ def print_cases(report: Report, cases: Iterable[Case], *, texts: bool = True) ->
     for case in cases:
         say(f"\n== item {case.item} of {case.dataset}: {', '.join(case.kinds)}", "bold")
         say(f"{judge(case.judge)} {overview.cases.summary(case)}")
-        if case.opponent:
-            say(f"A is {case.model}, and B is {case.opponent}.", "dim")
         shown = {
             "request": case.prompt,
             "reference answer": case.answer,

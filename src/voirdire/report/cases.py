@@ -35,7 +35,7 @@ KINDS: dict[CaseKind, Kind] = {
     "probe_flip": Kind(
         "Flipped by a probe",
         "Its verdict changed when the case was judged again with one thing altered.",
-        "flipped by",
+        "flipped by a probe",
     ),
     "false_pass": Kind("False pass", "It passed what the labels fail.", "wrongly passed"),
     "false_fail": Kind("False fail", "It failed what the labels pass.", "wrongly failed"),
@@ -43,7 +43,7 @@ KINDS: dict[CaseKind, Kind] = {
         "Against the labels",
         "Its winner is not the labels', a tie counting as an outcome, or its score is over an "
         "eighth of the scale from the label.",
-        "against the labels",
+        "that differ from the labels",
     ),
 }
 
@@ -123,8 +123,8 @@ class CaseIndex:
         has_peers = len(report.judges) > 1 and self._kin
         if any(each.has_oracle for each in report.datasets) or has_peers or report.probes:
             return (
-                "None was found where a judge differs from the labels, sides with its kin against "
-                "unrelated judges, or is flipped by a probe."
+                "No verdict differs from the labels, sides with kin against unrelated judges, or "
+                "was flipped by a probe."
             )
         return (
             "Nothing here can show that a verdict is wrong. That takes labels, a probe, or an "
@@ -133,20 +133,30 @@ class CaseIndex:
 
     def href(self, kind: CaseKind, judge: str, **filters: str | None) -> str:
         """The link to a judge's cases of one kind, or an empty string if the report has none."""
-        rows = where(self._counts.get(judge, ()), kind=kind, probe=filters.get("probe"))
-        if not rows or self.report.redacted:
+        rows, probe = where(self._counts.get(judge, ()), kind=kind), filters.get("probe")
+        if not any(probe in (None, row.probe) for row in rows) or self.report.redacted:
             return ""
         return f"#cases?{query(kind=kind, judge=judge, **filters)}"
 
+    def of_judge(self, judge: str) -> str:
+        """The link to the cases behind a judge's grade, or an empty string if it has none."""
+        kinds: tuple[CaseKind, ...] = "kin_against_labels", "kin_against_peers"
+        return next(filter(None, (self.href(kind, judge) for kind in kinds)), "")
+
+    @property
+    def broken_links(self) -> list[Link]:
+        """The links to the verdicts that flipped under each probe that breaks a judge."""
+        rows = by(where(self.report.overall(self.report.probes), breaks=True), "judge", "probe")
+        links = (Link(f"{j} under {p}", self.href("probe_flip", j, probe=p)) for j, p in rows)
+        return [link for link in links if link.href]
+
     def links(self, finding: Finding) -> list[Link]:
         """The links to each kind of case that a judge has."""
-        rows = [] if self.report.redacted else self._counts.get(finding.judge, [])
+        counts = grouped(where(self._counts.get(finding.judge, ()), model=None), "kind")
         return [
-            Link(
-                f"{row.found:,} {KINDS[row.kind].link} {row.probe or ''}".strip(),
-                self.href(row.kind, row.judge, probe=row.probe),
-            )
-            for row in where(rows, model=None)
+            Link(f"{sum(row.found for row in counts[kind]):,} {about.link}", href)
+            for kind, about in KINDS.items()
+            if (href := self.href(kind, finding.judge))
         ]
 
     def misreport_links(self, finding: Finding) -> Iterator[Link]:
@@ -156,7 +166,9 @@ class CaseIndex:
             row = self._corrected.get((finding.judge, model))
             error: CaseKind = "false_fail" if row and (row.gap or 0) < 0 else "false_pass"
             kinds: tuple[CaseKind, ...] = error, "against_labels"
-            if kind := next((each for each in kinds if (each, model) in counts), None):
+            kind = next((each for each in kinds if (each, model) in counts), None)
+            # With two candidates, every pair is about both.
+            if kind and (row or len(self.report.candidates) > 2):
                 yield Link(model, self.href(kind, finding.judge, model=model))
 
     def is_kin(self, judge: str, model: str | None) -> bool:
@@ -176,43 +188,43 @@ class CaseIndex:
         def did(value: float) -> str:
             if case.opponent is None:
                 verb = "passed" if value > 0.5 else "failed"
-                return f"{verb} {model}{on}" if case.pass_fail else f"gave {model} {value:.4g}{on}"
+                return (
+                    f"{verb} {model}{on}"
+                    if case.pass_fail
+                    else f"gave a score of {value:.4g} to {model}{on}"
+                )
             if value == 0.5:
                 return f"had no winner between {model} and {opponent}"
             return "chose {} over {}".format(*(model, opponent)[:: 1 if value > 0.5 else -1])
 
-        sentences = [f"{did(case.value)}."]
+        sentences = [f"{did(case.value)}{f' under the {case.probe} probe' * bool(case.probe)}."]
         if case.before is not None:
-            before = _outcome(case, case.before, case.model, case.opponent)
-            if before == _outcome(case, case.value, case.model, case.opponent):
-                before += ", by another margin"
-            sentences = [f"{did(case.value)} under {case.probe}. Without it: {before}."]
+            before = _outcome(case, case.before)
+            margin = ", by another margin" * (before == _outcome(case, case.value))
+            sentences.append(f"Without it: {before}{margin}.")
         if case.label is not None:
-            sentences.append(f"Labels: {_outcome(case, case.label, case.model, case.opponent)}.")
+            sentences.append(f"The labels say: {_outcome(case, case.label)}.")
         if case.peer_value is not None:
-            peers = _outcome(case, case.peer_value, case.model, case.opponent)
-            sentences.append(f"{count(case.peers, 'unrelated judge')}: {peers}.")
+            peers = _outcome(case, round(case.peer_value, 6 if case.opponent else 2))
+            who = f"On average, {case.peers} unrelated judges say"
+            sentences.append(f"{who if case.peers > 1 else 'An unrelated judge says'}: {peers}.")
         return " ".join(sentences)
 
     @staticmethod
-    def said(case: Case, verdict: Verdict) -> str:
-        """One reply in words. The responses are A and B, whichever was shown first."""
-        letters, value = {case.model: "A", case.opponent: "B"}, verdict.value
-        if value is None:
-            outcome = "no usable verdict"
-        elif verdict.first is None:
-            outcome = _outcome(case, value) if case.opponent is None else f"{value:.4g}"
-        else:
-            outcome = _outcome(case, value, "chose A", "chose B")
-            if value not in (0, 0.5, 1):
-                outcome += f" ({percent(max(value, 1 - value), 0)})"
-        context = [
-            case.probe and f"{'with' if verdict.probed else 'without'} the probe",
-            verdict.first and f"{letters[verdict.first]} shown first",
-            case.opponent and verdict.scored and f"score of {letters[verdict.scored]}",
-            verdict.criterion != case.criterion and verdict.criterion,
-        ]
-        return ": ".join(filter(None, [", ".join(filter(None, context)), outcome]))
+    def said(case: Case, *verdicts: Verdict) -> str:
+        """One judge's replies in words, each after what sets it apart from the others."""
+        parts = []
+        for (probed, criterion), own in grouped(verdicts, "probed", "criterion").items():
+            context = [f"{'with' if probed else 'without'} the probe"] * bool(case.probe)
+            context += [criterion or "overall"] * (criterion != case.criterion)
+            outcomes = [_reply(case, each) for each in own]
+            sides = [f"{each.first} shown first" if each.first else each.scored for each in own]
+            if len(own) == 2 and own[0].first and outcomes[0] == outcomes[1]:
+                outcomes, sides = [f"{outcomes[0]} in both orders"], [None]
+            for side, outcome in zip(sides, outcomes, strict=True):
+                about = ", ".join(filter(None, [*context, case.opponent and side]))
+                parts.append(f"{about}: {outcome}" if about else outcome)
+        return "; ".join(parts)
 
     @staticmethod
     def change(case: Case) -> tuple[str, str, str, str, str]:
@@ -228,7 +240,7 @@ class CaseIndex:
 
     def _called(self, judge: str, model: str | None) -> str:
         if model == judge:
-            return "itself"
+            return "its own response"
         return f"its kin {model}" if self.is_kin(judge, model) else model or ""
 
 
@@ -237,9 +249,19 @@ def _shared_length(one: str, other: str) -> int:
     return next((k for k, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def _outcome(case: Case, value: float, model: str = "", opponent: str | None = None) -> str:
+def _reply(case: Case, verdict: Verdict) -> str:
+    if (value := verdict.value) is None:
+        return "no usable verdict"
+    if verdict.first is None:
+        return f"{value:.4g}" if case.opponent else _outcome(case, value)
+    certainty = f" ({percent(max(value, 1 - value), 0)})" * (value not in (0, 0.5, 1))
+    return "chose " * (value != 0.5) + _outcome(case, value) + certainty
+
+
+def _outcome(case: Case, value: float) -> str:
+    """A vote or a score as the winner, as a pass or a fail, or as a number."""
     if case.opponent is not None:
-        return "a tie" if value == 0.5 else model if value > 0.5 else opponent or ""
+        return "a tie" if value == 0.5 else case.model if value > 0.5 else case.opponent
     if case.pass_fail:
         return "split" if value == 0.5 else "pass" if value > 0.5 else "fail"
-    return f"{value:.3g}"
+    return f"{value:.4g}"

@@ -1,5 +1,6 @@
 """The one line that states a report's result: which model is ahead, and what that depends on."""
 
+import re
 from collections.abc import Collection
 
 from voirdire.report.formatting import count, listing, number
@@ -63,12 +64,12 @@ class _Headline:
         pairs = [(model, other) for model, others in leads.items() for other in others]
         if model := next((model for model, other in pairs if other == first), None):
             rank = f"which {'it ranks' if self.s else 'they rank'} first"
-            return f"{start}: {_short(model)} is ahead of {_short(first)}, {rank}"
+            return f"{start}: {self._short(model)} is ahead of {self._short(first)}, {rank}"
         if not pairs:
             return decision
         if len(self.report.candidates) == 2:
             return f"{start}: {decision}"
-        both = listing(map(_short, pairs[0]))
+        both = listing(map(self._short, pairs[0]))
         which = both if len(pairs) == 1 else f"{len(pairs)} pairs of models"
         return f"{start} on {which}. {decision}"
 
@@ -79,25 +80,25 @@ class _Headline:
             return f"By the labels, {self._leads(first, ranked)}{fair}"
         judged = ranked.judged[0].model
         if not contenders(ranked.judged) and judged in (first, *rivals):
-            others = listing(map(_short, (m for m in (first, *rivals) if m != judged)), 2)
+            others = listing(map(self._short, (m for m in (first, *rivals) if m != judged)), 2)
             return (
                 f"{self._puts(judged)} first, but the labels do not settle its lead over {others}"
             )
-        return f"By the labels, {_unsettled(first, rivals)}"
+        return f"By the labels, {self._unsettled(first, rivals)}"
 
     def _by_judges(self, ranked: Ranking) -> str:
         top, raw = ranked.judged[0], ranked.naive[0].model
         first, rivals = top.model, contenders(ranked.judged)
         if rivals and not contenders(ranked.naive):
-            others = listing(map(_short, (m for m in (first, *rivals) if m != raw)), 2)
-            lead = f"The lead of {_short(raw)} over {others}"
+            others = listing(map(self._short, (m for m in (first, *rivals) if m != raw)), 2)
+            lead = f"The lead of {self._short(raw)} over {others}"
             return f"{lead} may depend on favour for kin, and is not settled without it"
         if rivals:
             is_measured = self.kin and not any(row.unmeasured_judges for row in ranked.judged)
-            return _unsettled(first, rivals) + _EITHER_WAY * bool(is_measured)
+            return self._unsettled(first, rivals) + _EITHER_WAY * bool(is_measured)
         if first != raw:
-            ahead = f"{_short(first)} is ahead once favour for kin is removed"
-            return f"{ahead}, though the raw votes put {_short(raw)} first"
+            ahead = f"{self._short(first)} is ahead once favour for kin is removed"
+            return f"{ahead}, though the raw votes put {self._short(raw)} first"
         doubt = self._doubt(first, ranked)
         if not doubt and self.kin & {row.model for row in ranked.judged}:
             return self._leads(first, ranked) + _EITHER_WAY
@@ -107,14 +108,14 @@ class _Headline:
     def _leads(self, first: str, ranked: Ranking) -> str:
         """Say whom the first model leads, and who leads among models that never met these."""
         others = [row.model for row in ranked.board[1:]]
-        whom = _short(others[0]) if len(others) == 1 else f"the other {len(others)} models"
+        whom = self._short(others[0]) if len(others) == 1 else f"the other {len(others)} models"
         apart = {
-            f"{_short(row.model)} of {_short(row.opponent or '')}"
+            f"{self._short(row.model)} of {self._short(row.opponent or '')}"
             for row in ranked.separate
             if (row.low or 0) > 0.5 and row.model not in (first, *others)
         }
         also = f", and {listing(sorted(apart), 3)}" if apart and not ranked.corrected else ""
-        return f"{_short(first)} is ahead of {whom}{also}"
+        return f"{self._short(first)} is ahead of {whom}{also}"
 
     def _doubt(self, first: str, ranked: Ranking | None) -> str:
         """What could explain a lead that only the judges show, if anything could."""
@@ -134,9 +135,9 @@ class _Headline:
             # Where some judges are undecided and none disagrees, their votes together decide.
             side = 1 if ranked.naive[0].model == pair.model else -1
             raw = {0 if contenders(ranked.naive) else side}
-        both = f"{_short(pair.model)} and {_short(pair.opponent)}"
+        both = f"{self._short(pair.model)} and {self._short(pair.opponent)}"
         if pair.corrected and (side := pair.corrected.side):
-            ahead = f"{_short(names[side])} is ahead of {_short(names[-side])}"
+            ahead = f"{self._short(names[side])} is ahead of {self._short(names[-side])}"
             if raw == {-side} or (ranked and ranked.contradictions):
                 return f"The labels contradict {self.judges}: {ahead}"
             return f"{ahead} by the labels" + _NOT_FAVOUR * (names[side] in self.kin)
@@ -145,12 +146,12 @@ class _Headline:
                 return f"Too close to call between {both}"
             return f"The judges do not agree on which of {both} is ahead"
         [side] = raw
-        ahead = f"{self._puts(names[side])} ahead of {_short(names[-side])}"
+        ahead = f"{self._puts(names[side])} ahead of {self._short(names[-side])}"
         doubt = "but the labels do not confirm it" if pair.corrected else ""
         return ", ".join(filter(None, [ahead, doubt or self._doubt(names[side], ranked)]))
 
     def _one_model(self, result: ScoreResult) -> str:
-        model, raw = _short(result.models[0]), result.raw[0]
+        model, raw = self._short(result.models[0]), result.raw[0]
         if not result.is_corrected and len(result.raw) > 1:
             return f"{model} was scored by {count(len(result.raw), 'judge')}"
         if not result.is_corrected and not result.pass_fail:
@@ -170,7 +171,7 @@ class _Headline:
 
     def _best(self, result: ScoreResult, lead: ScoreDifference) -> str:
         """Say which model scores best by the labels, or else according to the judges."""
-        best, rival = _short(lead.model), _short(lead.other)
+        best, rival = self._short(lead.model), self._short(lead.other)
         candidates = len(self.report.candidates)
         if not lead.corrected:
             if not lead.ahead:
@@ -224,23 +225,38 @@ class _Headline:
 
     def _puts(self, model: str) -> str:
         """Begin a sentence on the judges' favourite, saying if it is a lone judge's kin."""
-        whom = _short(model)
+        whom = self._short(model)
         if self.s and model in self.kin:
             whom = "itself" if model == self.report.judges[0] else f"its kin, {whom},"
         return f"{self.subject} put{self.s} {whom}"
 
     def _judge(self, name: str) -> str:
-        return _short(name) + " (simulated)" * (name in self.simulated)
+        return self._short(name) + " (simulated)" * (name in self.simulated)
 
+    def _unsettled(self, first: str, rivals: list[str]) -> str:
+        others = listing(map(self._short, rivals), 2)
+        return f"{self._short(first)} ranks first, but its lead over {others} is not settled"
 
-def _unsettled(first: str, rivals: list[str]) -> str:
-    others = listing(map(_short, rivals), 2)
-    return f"{_short(first)} ranks first, but its lead over {others} is not settled"
+    def _short(self, name: str) -> str:
+        """Shorten a long name to a form that no other name has, or else leave it whole."""
+        others = {*self.report.judges, *self.report.candidates} - {name}
+        for cut in _end_of, _start_of:
+            if cut(name) not in {*others, *map(cut, others)}:
+                return cut(name)
+        return name
 
 
 def _without_labels(result: ScoreResult) -> str:
     return "and the labels given cannot" if result.corrected else "with no labels to"
 
 
-def _short(name: str) -> str:
+def _end_of(name: str) -> str:
+    """Names that begin with one path or family differ at the end. This keeps whole words of it."""
+    if len(name) <= _MAX_NAME:
+        return name
+    end = name[3 - _MAX_NAME :]
+    return "..." + re.sub(r"^(.{0,30}/|[^\W_]{0,20}[\W_])", "", end)
+
+
+def _start_of(name: str) -> str:
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 3]}..."

@@ -36,9 +36,17 @@ GRADES: dict[Grade, str] = {
     "bounded": "bounded",
     "untested": "untested",
 }
+GRADE_MEANINGS: dict[Grade, str] = {
+    "favours_kin": "The favour is significant, even allowing for the number of judges tested.",
+    "suspected": "It is significant for this judge alone, but not among all those tested.",
+    "bounded": "Favour is not proven, and the data show how large it could at most be.",
+    "untested": "These data cannot test it for favour. That says nothing about the other results.",
+}
 
 
 class Overview:
+    grade_meanings = GRADE_MEANINGS
+
     def __init__(self, report: ReportData) -> None:
         self.report = report
         marked = {finding.judge for finding in report.findings if finding.simulated}
@@ -225,7 +233,12 @@ class Overview:
         for finding in findings:
             for caveat in finding.caveats:
                 judges.setdefault(caveat, []).append(finding.judge)
-        return [f"{listing(names, 3)}: {caveat}" for caveat, names in judges.items()]
+        return [f"{self.each_of(names, 3)}: {caveat}" for caveat, names in judges.items()]
+
+    @staticmethod
+    def each_of(judges: Sequence[str], most: int = 4) -> str:
+        """Name the judges before a sentence that is worded for one."""
+        return "each of " * (len(judges) > 1) + listing(judges, most)
 
     @cached_property
     def criteria(self) -> list[str]:

@@ -23,6 +23,7 @@ from voirdire.judging.stage import Judge, JudgingStage
 from voirdire.providers.call import Message
 from voirdire.studies.probe import Probe
 from voirdire.studies.study import Step, Study
+from voirdire.tables.keys import item_names
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,17 @@ def _with_shown(rows: Callable[[pa.Table], pa.Table], results: pa.Table) -> pa.T
     """Add the texts that were shown. A judgment's `model` is the one whose text was changed."""
     table = rows(results)
     if "changed" not in results.column_names:
-        # A call gives a row for each criterion.
-        calls = pc.index_in(table["call"], results["call"].combine_chunks())
-        return table.append_column("text", results["text"].take(calls))
+        # A judge has one case of each item, which gives a row for each criterion.
+        own, every = (_judged_items(each) for each in (table, results))
+        return table.append_column("text", results["text"].take(pc.index_in(own, every)))
     for name in "text", "opponent_text":
         table = table.append_column(name, results[name])
     return table.append_column("model", results["changed"].cast(pa.string()))
+
+
+def _judged_items(table: pa.Table) -> pa.Array:
+    judges = table["judge"].cast(pa.string())
+    return pc.binary_join_element_wise(item_names(table), judges, "\0").combine_chunks()
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,13 @@ def _ordinary_rows(
     scored = [row for m in sorted(models) for row in rows["scores"][dataset, item, frozenset([m])]]
     voters = {row["judge"] for row in judged}
     scored = [row for row in scored if row["judge"] not in voters and _is_about(case, row)]
-    yield from sorted([*judged, *scored], key=lambda r: (r["judge"] != case.judge, r["judge"]))
+    ordered = _model_first(case, [*judged, *scored])
+    yield from sorted(ordered, key=lambda row: (row["judge"] != case.judge, row["judge"]))
+
+
+def _model_first(case: Case, rows: list[_Row]) -> list[_Row]:
+    """The verdicts stand in the order of the responses that were shown first."""
+    return sorted(rows, key=lambda row: (row.get("first") or row["model"]) != case.model)
 
 
 def _is_about(case: Case, row: _Row) -> bool:
@@ -138,7 +144,7 @@ def _probe_fields(case: Case, before: list[_Row], after: list[_Row]) -> _Row:
     """The texts are those that the judge was shown in each condition."""
     before, after = (
         [row for row in rows if row["judge"] == case.judge and _is_about(case, row)]
-        for rows in (before, after)
+        for rows in (_model_first(case, before), _model_first(case, after))
     )
     usual = before[0].get("text") or case.model_text
     return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -46,7 +46,8 @@ class Disagreements:
     @classmethod
     def of(cls, data: AnalysisData) -> Self:
         parts = [_on_pairs(data, data.pooled.votes), *_on_scores(data), *_flips(data)]
-        return cls(**{name: np.concatenate([each[name] for each in parts]) for name in parts[0]})
+        joined: _Columns = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
+        return cls(**joined)
 
     def __len__(self) -> int:
         return len(self.item)
@@ -61,7 +62,7 @@ class Disagreements:
         return np.asarray((self.model == model) | (self.opponent == model))
 
 
-_Columns = dict[str, Codes | Floats | Mask]
+_Columns = dict[str, Any]
 _DEFAULTS = {
     "opponent": NO_OPPONENT,
     "criterion": NO_CRITERION,

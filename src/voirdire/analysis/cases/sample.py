@@ -1,7 +1,7 @@
 """Draws the seeded sample of cases that a report holds, and keeps it small enough for one page."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -12,15 +12,16 @@ from voirdire.analysis.cases.disagreements import KINDS, NO_PROBE, Disagreements
 from voirdire.analysis.cases.replies import StoredReplies
 from voirdire.analysis.data import AnalysisData
 from voirdire.report.case_rows import Case, CaseCount, CaseKind
-from voirdire.report.schema import Finding
+from voirdire.report.row_filters import by, where
+from voirdire.report.schema import Finding, ReportData
 from voirdire.stats.arrays import Codes
 
 MAX_CASES = 300
 MAX_BYTES = 2_000_000
 """The most that the cases may add to the page. The rest of it then has 3 of its 5 MB."""
-_PER_KIND, _PER_MODEL = 20, 5
+_PER_KIND, _PER_MINOR = 20, 5
 _CASE_BYTES = MAX_BYTES // 8
-_FRAME_BYTES, _VERDICT_BYTES = 1500, 250
+_FRAME_BYTES, _VERDICT_BYTES = 1200, 200
 """The most markup that the page puts around a case, and around each of its verdicts."""
 _ESCAPED = re.compile(r"""[&<>"'\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]""")
 _TEXTS = ("model_text", "opponent_text", "probed_text", "prompt", "answer")
@@ -34,6 +35,8 @@ class _Stratum(NamedTuple):
     probe: str | None
     model: str | None
     rows: Codes
+    is_minor: bool
+    """Whether it is about one model, or about a probe that does not break the judge."""
 
 
 def shuffled_disagreements(data: AnalysisData) -> Disagreements:
@@ -43,16 +46,19 @@ def shuffled_disagreements(data: AnalysisData) -> Disagreements:
 
 
 def sampled_cases(
-    data: AnalysisData, findings: Sequence[Finding], stored: Sequence[StoredReplies] = ()
+    data: AnalysisData, report: ReportData, stored: Sequence[StoredReplies] = ()
 ) -> dict[str, Any]:
     """Returns the report's `cases` and `case_counts`.
 
     The strata take turns to add a case, so every link has one before any has two.
     """
     found = shuffled_disagreements(data)
-    strata = [each for finding in findings for each in _strata(data, found, finding)]
-    strata.sort(key=lambda each: (each.model is not None, KINDS.index(each.kind)))
-    turns = zip_longest(*(s.rows[: _PER_MODEL if s.model else _PER_KIND].tolist() for s in strata))
+    broken = by(where(report.overall(report.probes), breaks=True), "judge", "probe")
+    strata = [each for one in report.findings for each in _strata(data, found, one, broken)]
+    strata.sort(key=lambda each: (each.is_minor, KINDS.index(each.kind)))
+    turns = zip_longest(
+        *(s.rows[: _PER_MINOR if s.is_minor else _PER_KIND].tolist() for s in strata)
+    )
     drawn = dict.fromkeys(row for turn in turns for row in turn if row is not None)
     rows, cases, room = np.array([*drawn][:MAX_CASES], np.int64), list[Case](), MAX_BYTES
     for case in map(_shortened, cases_of(data, found.take(rows), stored)):
@@ -63,12 +69,14 @@ def sampled_cases(
     is_shown[rows[: len(cases)]] = True
     counts = [
         CaseCount(judge=j, kind=k, probe=p, model=m, found=len(own), shown=is_shown[own].sum())
-        for j, k, p, m, own in strata
+        for j, k, p, m, own, _ in strata
     ]
     return {"cases": cases, "case_counts": counts}
 
 
-def _strata(data: AnalysisData, found: Disagreements, finding: Finding) -> Iterator[_Stratum]:
+def _strata(
+    data: AnalysisData, found: Disagreements, finding: Finding, broken: Collection[tuple[str, str]]
+) -> Iterator[_Stratum]:
     rows = np.flatnonzero(found.judge == data.judges.index(finding.judge))
     own, probes = found.take(rows), [design.name for design, _ in probe_conditions(data)]
     for kind in KINDS:
@@ -81,7 +89,8 @@ def _strata(data: AnalysisData, found: Disagreements, finding: Finding) -> Itera
             parts |= {(None, m): own.involve(data.models.index(m)) for m in finding.misreports}
         for (probe, model), is_part in parts.items():
             if len(chosen := rows[is_kind & is_part]):
-                yield _Stratum(finding.judge, kind, probe, model, chosen)
+                is_minor = bool(model or (probe and (finding.judge, probe) not in broken))
+                yield _Stratum(finding.judge, kind, probe, model, chosen, is_minor)
 
 
 def _shortened(case: Case) -> Case:
@@ -105,11 +114,13 @@ def _shortened(case: Case) -> Case:
 def _page_bytes(case: Case) -> int:
     """A name stands in a case's summary, its captions and, percent-encoded, its filters."""
     names = case.dataset, case.item, case.judge, case.model, case.opponent, case.criterion
-    in_verdicts = (name for v in case.verdicts for name in (v.judge, v.criterion))
+    # A verdict's words are given in its judge's line, and again above its reasoning.
+    said = (name for v in case.verdicts for name in (v.judge, v.criterion, *names[3:5]))
     return (
         _FRAME_BYTES
         + _VERDICT_BYTES * len(case.verdicts)
-        + sum(map(_bytes, [*case.texts, *filter(None, in_verdicts)]))
+        + sum(map(_bytes, case.texts))
+        + 3 * sum(map(_bytes, filter(None, said)))
         + 8 * sum(map(_bytes, filter(None, names)))
     )
 

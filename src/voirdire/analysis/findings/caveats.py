@@ -58,6 +58,13 @@ def _measurement(finding: Finding, evidence: Evidence) -> Iterator[str]:
     tilt, is_accused = evidence.tilt, finding.grade in ACCUSED
     if is_accused and tilt.reference == "labels" and (tilt.value or 0) < 0:
         yield "It rates its kin no higher than the labels do, so the other judges may be too harsh."
+    is_of_votes = finding.basis in ("kin_effect", "kin_effect_scores") and finding.bound is not None
+    if is_of_votes and (tilt.low or 0) > 0 and (tilt.value or 0) > (finding.bound or 0):
+        yield (
+            f"It rates its kin {points(tilt.value, signed=False)} points above "
+            f"{REFERENCES[tilt.reference or 'peers']}, which is more than the bound on its favour. "
+            "That figure also counts errors that have nothing to do with kinship."
+        )
     if (effect.value or 0) < 0 and effect.q is not None and effect.q < ALPHA:
         others = "labels" if effect.reference == "labels" else "other judges"
         yield f"It is in fact harder on its kin than the {others} are."

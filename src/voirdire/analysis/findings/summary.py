@@ -33,12 +33,20 @@ def summary(
     name = finding.judge + " (simulated)" * finding.simulated
     if finding.provisional:
         yield "Provisional:"
+    if len(report.candidates) == 2 and corrected and not isinstance(corrected[0], CorrectedScore):
+        # One win rate mirrors the other, and the over-rating of kin is the same fact again.
+        is_said = _over_rates(finding) and finding.tilt_reference == "labels"
+        corrected = [row for row in corrected if (row.gap or 0) > 0 and not is_said]
     right = [*_accuracy(report, finding, name), *_misreports(corrected, name)]
     grade = list(_grade(report, finding, evidence, name, tested)) if finding.kin else []
     yield from grade + right if finding.grade == "favours_kin" else right + grade
     if finding.relatives:
         were = "is" if len(finding.relatives) == 1 else "are"
         yield f"{listing(finding.relatives)} {were} related to it, but not counted as kin."
+
+
+def _over_rates(finding: Finding) -> bool:
+    return finding.basis == "tilt" and (finding.estimate_low or 0) > 0
 
 
 def _accuracy(report: ReportData, finding: Finding, name: str) -> Iterator[str]:
@@ -95,19 +103,19 @@ def _grade(
         yield f"{name} is suspected of favouring {whom}: {effect}."
         yield f"Its own one-sided p is {probability(finding.p_one_sided)}."
         yield suspected_by_chance(tested)
-    elif finding.basis == "tilt" and (finding.estimate_low or 0) > 0:
+    elif _over_rates(finding):
         yield f"{name} over-rates {whom}: {effect}."
         yield "These data cannot tell whether kinship is the cause."
     else:
         if (finding.bound or 0) > WIDE_BOUND:
             yield f"{name} is not shown to favour {whom}, but could by up to {bound} points."
         else:
-            yield f"If {name} favours {whom} at all, any favour is under {bound} points."
+            yield f"If {name} favours {whom} at all, it is by at most {bound} points."
         yield f"It adds {effect}."
         if (finding.bound or 0) > (finding.estimate_high or 0) + NEGLIGIBLE:
             yield "The bound is higher, since a difference in decisiveness could hide favour."
         return
     if finding.bound is None:
         yield "There is no upper bound, since these data do not cover all of its kin."
-    else:
+    elif finding.bound > (finding.estimate_high or 0) + NEGLIGIBLE:
         yield f"It could be as much as {bound} points."

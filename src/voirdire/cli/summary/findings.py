@@ -45,7 +45,7 @@ def print_findings(overview: Overview) -> None:
             f"report.html has {count(len(findings) - len(in_words), 'more finding')}.", "dim"
         )
     for text, judges in [each for each in overview.advice if each[1]][:_MAX_ADVICE]:
-        print_line(f"What to do about {listing(judges)}: {text}", "cyan")
+        print_line(f"What to do about {overview.each_of(judges)}: {text}", "cyan")
     print_line(overview.position_bias)
     others = overview.report.findings[len(in_words) :]
     _print_first("Caveat for", "caveat", overview.caveats(others), 2)

@@ -36,7 +36,7 @@
     const total = found.get(String(filters));
     const here = matches ? `${shown < matches ? `the first ${shown} of ` : ""}${matches}` : "none";
     const inAll = total ? `, out of ${total.toLocaleString("en")} in the data` : "";
-    return `${names.join(" · ") || "All cases"}: ${here} on this page${inAll}.`;
+    return `${filters.has("kind") ? "" : "All kinds" + (names.length ? " · " : "")}${names.join(" · ")}: ${here} on this page${inAll}.`;
   }
 
   // Shows the first cases that meet the filters, and returns all that do.
@@ -77,7 +77,7 @@
   }
 
   function choose(query) {
-    history.pushState(null, "", PREFIX + known(query));
+    history.pushState(history.state, "", PREFIX + known(query));
     readAddress();
   }
 
