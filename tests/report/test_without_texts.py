@@ -12,7 +12,7 @@ from tests.analysis.inputs import run_of
 from tests.report import pages
 from tests.studies.planted_probes import judge, responses, settings
 from tests.studies.scenarios import write_rows
-from tests.sweeps import run_in_process
+from tests.sweeps import GRADER, run_in_process, watch_in_process, write_graded_sweep
 from voirdire.cli.app import app
 from voirdire.errors import InputError
 from voirdire.report.page.render import render
@@ -151,3 +151,23 @@ def test_a_report_of_an_earlier_release_loses_its_absolute_paths():
     folder = Path(__file__).parents[1] / "releases/0.2.0/out"
     assert "/example/" in voirdire.read_report(folder).model_dump_json()
     assert "/example" not in voirdire.redact(folder).model_dump_json()
+
+
+@pytest.mark.slow
+def test_a_watch_shows_its_cases_and_loses_the_settings_that_were_edited(provider, tmp_path):
+    simulator, out = provider(SimulatorConfig(models={"alder": GRADER})), tmp_path / "watch"
+    sweep = write_graded_sweep(tmp_path, simulator, items=30)
+    watch_in_process(sweep, out)
+    edited = yaml.safe_load(sweep.read_text())
+    edited["models"]["alder"]["params"] = {"user": f"{MARK} prompt"}
+    sweep.write_text(yaml.safe_dump(edited))
+    report = watch_in_process(sweep, out).report
+    assert MARK in " ".join(report.run.watch.rounds[-1].notes)
+    printed = cli("show", out, "--cases", "--json").stdout.splitlines()
+    assert (
+        sorted(json.loads(line)["item"] for line in printed)
+        == sorted(c.item for c in report.cases)
+        != []
+    )
+    voirdire.redact(out, tmp_path / "public")
+    assert files_without_the_mark(tmp_path / "public") == ["report.html", "report.json"]

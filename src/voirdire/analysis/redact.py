@@ -6,7 +6,7 @@ from voirdire.errors import InputError
 from voirdire.report.files import REPORT_FILES, parse_report, read_report, write_report
 from voirdire.report.model import Report
 from voirdire.report.without_texts import without_texts
-from voirdire.store.output import is_run_folder
+from voirdire.store.output import WATCH_FILE, is_run_folder
 from voirdire.store.results import has_snapshot
 from voirdire.store.storage import Storage
 
@@ -26,7 +26,7 @@ def redact(
         folder.check_replaceable(REPORT_FILES)
         held = folder.read("report.json")
         has_cases = held and parse_report(held, f"{folder.location}/report.json").cases
-        if has_cases or is_run_folder(folder) or has_snapshot(folder):
+        if has_cases or is_run_folder(folder) or has_snapshot(folder) or folder.has_own(WATCH_FILE):
             raise InputError(
                 f"{folder.location} holds a report or inputs with texts. Give another --out, so "
                 "that the report is kept and the folder that you share has no texts."

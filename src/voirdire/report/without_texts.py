@@ -15,11 +15,11 @@ _LONGEST_NAME = 60
 _QUOTED = re.compile(r"""(?<!\w)(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")(?!\w)""", re.DOTALL)
 """Every message quotes the cell, the id or the reply that it is about, as Python would."""
 _RELAYED = re.compile(
-    r"(failed|is failing|turned away|cannot be followed|is parked for .*?|`verdict.regex` of .*?)"
-    r"[:,] .*",
+    r"(failed|is failing|turned away|cannot be followed|is parked for .*?|`verdict.regex` of .*?"
+    r"|'s `[^`]+`)(?:[:,]|(?<=`) was) .*",
     re.DOTALL,
 )
-"""What follows in a run's note is a provider's own words, which may paraphrase a prompt."""
+"""What follows in a note is a setting, or a provider's words, which may paraphrase a prompt."""
 _NAMES_IN_A_SWEEP = {
     *("name", "api", "mode", "pool", "id", "protocol", "judges", "candidates", "rating", "pairs"),
     *("family", "series", "base", "trained_on", "aliases", "kin", "judge", "model", "baseline"),
@@ -30,15 +30,17 @@ _NAMES_IN_A_SWEEP = {
 
 def without_texts(report: AnyReport) -> AnyReport:
     """Return the report with no request, response, reasoning, prompt, item id or absolute path."""
-    fields = report.model_dump(include=set(ReportData.model_fields) - {"cases"})
+    fields = report.model_dump(mode="json", include=set(ReportData.model_fields) - {"cases"})
     # A report from an earlier release may still have absolute paths.
     paths = RelativePaths(report.inputs)
     fields |= {"redacted": True, "inputs": paths.as_keys(report.inputs)}
     fields["warnings"] = list(map(paths.within, report.warnings))
     if report.run:
-        run = redacted_run(report.run)
-        notes = [_RELAYED.sub(rf"\1: {LEFT_OUT}.", paths.within(note)) for note in run.notes]
-        fields["run"] = run.model_dump() | {"notes": notes, "config": _only_names(run.config)}
+        fields["run"] = run = redacted_run(report.run).model_dump(mode="json")
+        run["config"], watch = _only_names(run["config"]), run["watch"] or {}
+        for each in filter(None, [run, watch.get("last_complete"), *watch.get("rounds", ())]):
+            notes = map(paths.within, each["notes"])
+            each["notes"] = [_RELAYED.sub(rf"\1: {LEFT_OUT}.", note) for note in notes]
     for row in fields["case_counts"]:
         row["shown"] = 0
     for row in fields["diversity"]:

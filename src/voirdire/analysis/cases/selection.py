@@ -14,7 +14,7 @@ from voirdire.errors import InputError, did_you_mean
 from voirdire.report.case_rows import Case
 from voirdire.report.model import Report
 from voirdire.store.call_log import CallLog
-from voirdire.store.results import read_snapshot
+from voirdire.store.results import has_snapshot, read_snapshot
 from voirdire.store.storage import Storage
 
 _BATCH = 5000
@@ -40,6 +40,10 @@ def read_cases(
             f"{folder.location} holds a report without texts, and so no cases. Give the folder "
             "that it was made from, or run `voirdire analyze` without --no-texts."
         )
+    if (watch := report.run and report.run.watch) and not has_snapshot(folder):
+        # A watch's report is that of its last complete round, or else of its last.
+        shown = watch.last_complete or watch.rounds[-1]
+        folder = Storage(location := folder.address_of(f"rounds/{shown.number:06}"))
     tables, lineage = read_snapshot(location)
     data = AnalysisData(tables, lineage, seed=report.settings.seed, resamples=100)
     found = shuffled_disagreements(data)
