@@ -19,6 +19,7 @@ from voirdire.analysis.cases.sample import MAX_BYTES
 from voirdire.cli.app import app
 from voirdire.errors import InputError
 from voirdire.importers.load import load_tables
+from voirdire.report.files import write_report
 from voirdire.report.overview import Overview
 from voirdire.report.page.render import render
 
@@ -195,6 +196,16 @@ def test_huge_texts_and_many_judges_fit_the_page_and_no_text_is_cut():
         assert (case.model_text, case.whole) == (texts["a"], False)
         assert case.opponent_text == "[Left out for its length: 1,500,000 characters.]"
         assert {verdict.reasoning for verdict in case.verdicts} == {why.strip()}
+
+
+def test_a_page_that_is_too_large_holds_fewer_cases_and_says_how_many(folder, monkeypatch):
+    report, written = voirdire.read_report(folder), {}
+    limit = len(render(report).encode()) - 1
+    monkeypatch.setattr("voirdire.report.files._MAX_PAGE_BYTES", limit)
+    write_report(report, written.__setitem__)
+    assert len(written["report.html"]) < limit
+    assert f"This page holds {len(report.cases) // 2} cases".encode() in written["report.html"]
+    assert len(json.loads(written["report.json"])["cases"]) == len(report.cases)
 
 
 def test_cases_export_as_a_table(folder):

@@ -13,6 +13,7 @@ from voirdire.report.model import Report
 
 REPORT_FILES = ("report.json", "report.html")
 
+_MAX_PAGE_BYTES = 5_000_000
 _NO_PAGE = b"""<!doctype html><html lang="en"><meta charset="utf-8"><title>voirdire</title>
 <p>This page could not be rendered, which is a bug in voirdire. Every figure is in report.json."""
 
@@ -32,7 +33,10 @@ def _page(report: Report) -> bytes:
         # Reading a report should not need Jinja.
         from voirdire.report.page.render import render
 
-        return render(report).encode()
+        # The cases fit beside any usual report. Beside a larger one, the page holds fewer.
+        while len(page := render(report).encode()) > _MAX_PAGE_BYTES and report.cases[1:]:
+            report = report.model_copy(update={"cases": report.cases[: len(report.cases) // 2]})
+        return page
     except Exception:
         logging.getLogger(__name__).exception("report.html could not be rendered; see report.json.")
         return _NO_PAGE
