@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from voirdire.report.cases import CaseIndex
 from voirdire.report.effects import effects, suspected_by_chance
 from voirdire.report.formatting import (
     count,
@@ -35,9 +36,17 @@ GRADES: dict[Grade, str] = {
     "bounded": "bounded",
     "untested": "untested",
 }
+GRADE_MEANINGS: dict[Grade, str] = {
+    "favours_kin": "The favour is significant, even allowing for the number of judges tested.",
+    "suspected": "It is significant for this judge alone, but not among all those tested.",
+    "bounded": "Favour is not proven, and the data show how large it could at most be.",
+    "untested": "These data cannot test it for favour. That says nothing about the other results.",
+}
 
 
 class Overview:
+    grade_meanings = GRADE_MEANINGS
+
     def __init__(self, report: ReportData) -> None:
         self.report = report
         marked = {finding.judge for finding in report.findings if finding.simulated}
@@ -68,6 +77,10 @@ class Overview:
         rows = "corrected_scores" if self.scores and self.scores.corrected else "leaderboard"
         lines.append(f'See .findings, and .to_pandas("{rows}") or .table(...) for any list.>')
         return "\n  ".join(printable(line) for line in lines if line)
+
+    @cached_property
+    def cases(self) -> CaseIndex:
+        return CaseIndex(self.report)
 
     @property
     def counts(self) -> list[str]:
@@ -225,7 +238,12 @@ class Overview:
         for finding in findings:
             for caveat in finding.caveats:
                 judges.setdefault(caveat, []).append(finding.judge)
-        return [f"{listing(names, 3)}: {caveat}" for caveat, names in judges.items()]
+        return [f"{self.each_of(names, 3)}: {caveat}" for caveat, names in judges.items()]
+
+    @staticmethod
+    def each_of(judges: Sequence[str], most: int = 4) -> str:
+        """Name the judges before a sentence that is worded for one."""
+        return "each of " * (len(judges) > 1) + listing(judges, most)
 
     @cached_property
     def criteria(self) -> list[str]:

@@ -23,6 +23,7 @@ from voirdire.judging.stage import Judge, JudgingStage
 from voirdire.providers.call import Message
 from voirdire.studies.probe import Probe
 from voirdire.studies.study import Step, Study
+from voirdire.tables.keys import item_names
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,24 @@ class Experiment(Probe):
                 stage = sample.stage(f"{arm}_{kind.name}", partial(arms[arm], study=study), judges)
                 stage.sample_number, stage.may_fail = self.sample_number, True
                 step = self.step(study, kind, stage)
-                yield replace(step, rows=partial(_with_model, step.rows))
+                yield replace(step, rows=partial(_with_shown, step.rows))
 
 
-def _with_model(rows: Callable[[pa.Table], pa.Table], results: pa.Table) -> pa.Table:
-    """In the table of probes, a judgment's `model` is the one whose response was changed."""
+def _with_shown(rows: Callable[[pa.Table], pa.Table], results: pa.Table) -> pa.Table:
+    """Add the texts that were shown. A judgment's `model` is the one whose text was changed."""
     table = rows(results)
     if "changed" not in results.column_names:
-        return table
+        # A judge has one case of each item, which gives a row for each criterion.
+        own, every = (_judged_items(each) for each in (table, results))
+        return table.append_column("text", results["text"].take(pc.index_in(own, every)))
+    for name in "text", "opponent_text":
+        table = table.append_column(name, results[name])
     return table.append_column("model", results["changed"].cast(pa.string()))
+
+
+def _judged_items(table: pa.Table) -> pa.Array:
+    judges = table["judge"].cast(pa.string())
+    return pc.binary_join_element_wise(item_names(table), judges, "\0").combine_chunks()
 
 
 @dataclass(frozen=True)
@@ -148,12 +158,18 @@ class _Sample:
             [each.history for each in cases],
         )
         if self.opponent is None:
-            return PointwiseStage(name, shown, judges, (case, self.model, self.judge))
+            scoring = PointwiseStage(name, shown, judges, (case, self.model, self.judge))
+            own = shown.texts.take(response[case, self.model])
+            scoring.rows = scoring.rows.append_column("text", own)
+            return scoring
         pair = np.sort([self.model, self.opponent], axis=0)
         plan = JudgmentPlan.both_orders(np.column_stack([case, *pair, self.judge]))
         stage = PairwiseStage(name, shown, plan, judges)
         changed = pa.array(original.candidates, pa.string()).take(self.model[plan.item])
         stage.rows = stage.rows.append_column("changed", changed)
+        for column, side in ("text", self.model), ("opponent_text", self.opponent):
+            own = shown.texts.take(response[plan.item, side[plan.item]])
+            stage.rows = stage.rows.append_column(column, own)
         return stage
 
     def _case(self, k: int) -> Case:
