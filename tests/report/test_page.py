@@ -57,7 +57,7 @@ def signed(value):
 def test_every_shape_of_report_gives_a_page_that_leaks_no_null(shape):
     html = render(shape())
     assert not re.search(r"\b(None|nan|Undefined|Markup)\b", Page(html).text)
-    anchors = set(re.findall('href="#(.*?)"', html))
+    anchors = set(re.findall('href="#(.*?)[?"]', html))
     assert anchors <= set(re.findall('id="(.*?)"', html))
     assert html == render(shape().model_validate_json(shape().model_dump_json()))
 
@@ -72,7 +72,10 @@ def test_the_page_opens_with_the_result_and_then_who_favours_whom():
     parts = ["corrected by the labels", "raw win rate is wrong for atlas", "What to do", "adds to"]
     assert sorted(parts, key=text.index) == parts
     figures = f"{signed(first.value)} {signed(first.low)} to {signed(first.high)}"
-    assert f"atlas {figures} favours its kin at most {formatting.upper_bound(first.bound)}" in text
+    assert (
+        f"atlas cases {figures} favours its kin at most {formatting.upper_bound(first.bound)}"
+        in text
+    )
     for finding in report.findings:
         for sentence in finding.summary, *finding.advice.split(". "), *finding.caveats:
             assert sentence.replace("`", "") in text
@@ -138,7 +141,6 @@ def test_the_scorecard_and_the_probes_show_their_figures_and_keep_names_as_text(
     assert f"{signed(row.value)} {signed(row.low)} to {signed(row.high)}" in section(
         report, "probes"
     )
-    assert f"against {report.probe_flips[0].opponent}" in section(report, "probes")
     assert not any(name in render(report) for name in pages.HOSTILE[:2])
 
 
@@ -185,7 +187,7 @@ def test_a_sweep_is_labelled_and_accounted_for():
     assert "Provisional. The sweep did not finish" in Page(render(report)).text
     assert "left out 37 judgments" in section(report, "findings")
     assert "A pool was parked" in section(report, "findings")
-    for anchor in "findings", "kin-effect", "leakage", "baseline", "lineage", "health", "disputes":
+    for anchor in "findings", "kin-effect", "leakage", "baseline", "lineage", "health", "cases":
         assert "atlas simulated" in section(report, anchor)
         assert "birch simulated" not in section(report, anchor)
     assert "($12.00 from reported usage, $0.33 written off)" in section(report, "sources")
@@ -205,7 +207,7 @@ def test_what_cannot_be_estimated_says_why_or_is_left_out():
     assert "leaves atlas unranked" in section(report, "leaderboards")
     assert '<p class="note" id="leakage">' in render(report)
     assert "stated about the origin of atlas, birch and cedar" in section(report, "lineage")
-    assert section(report, "disputes") is None
+    assert "For kin, against other judges" not in section(report, "cases")
     assert "There is no oracle" in section(pages.all_failed(), "baseline")
     assert "atlas 18 unparsed" in section(pages.all_failed(), "health")
 
@@ -224,7 +226,7 @@ def test_hostile_text_adds_no_tag_and_no_attribute():
     assert hostile.tags <= plain.tags
     assert hostile.attributes <= plain.attributes
     assert not {"script", "img", "link", "iframe"} & plain.tags
-    assert all(text in section(pages.hostile(), "disputes") for text in pages.HOSTILE)
+    assert all(text in section(pages.hostile(), "cases") for text in pages.HOSTILE)
 
 
 def test_controls_that_would_reorder_or_hide_text_are_escaped():

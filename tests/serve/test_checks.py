@@ -4,13 +4,14 @@ import threading
 import pytest
 
 from tests.importers.test_platforms import assessment, trace
+from voirdire.config.lineage import Lineage
 from voirdire.config.sweep import Sweep
 from voirdire.metrics.sweep_registry import SweepRegistry
 from voirdire.serve import analyst
+from voirdire.serve.checks import conflicts
 from voirdire.serve.limits import ServiceLimits
 from voirdire.serve.openapi import EXAMPLES
 from voirdire.serve.requests import JudgmentsCheck
-from voirdire.serve.responses import Liveness
 
 pytestmark = pytest.mark.anyio
 
@@ -59,8 +60,8 @@ async def test_a_check_too_small_for_a_finding_says_so(serving):
 
 
 async def test_an_analyst_stays_responsive_and_asks_to_be_replaced_if_it_overruns(monkeypatch):
-    released = threading.Event()
-    monkeypatch.setattr(analyst, "check_judgments", lambda *_: released.wait() and Liveness())
+    released, empty = threading.Event(), conflicts(Lineage(), [], [])
+    monkeypatch.setattr(analyst, "check_judgments", lambda *_: released.wait() and empty)
     replica = analyst.Analyst(Sweep(), ServiceLimits(analysis_timeout_s=0.05))
     computing = asyncio.create_task(replica.check("judgments", b"{}"))
     try:

@@ -14,6 +14,7 @@ from voirdire.cli.export import export
 from voirdire.cli.init import init
 from voirdire.cli.jobs import cancel, status, submit
 from voirdire.cli.plan import plan
+from voirdire.cli.redact import redact
 from voirdire.cli.review import review
 from voirdire.cli.run import run
 from voirdire.cli.serve import serve
@@ -25,7 +26,7 @@ from voirdire.errors import InputError, VoirdireError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _SWEEP_COMMANDS = plan, run, watch, show, submit, status, cancel
-for command in (demo, init, *_SWEEP_COMMANDS, analyze, compare, export, serve, simulate):
+for command in (demo, init, *_SWEEP_COMMANDS, analyze, compare, export, redact, serve, simulate):
     app.command()(command)
 app.add_typer(review, name="review")
 

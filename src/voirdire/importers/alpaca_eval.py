@@ -46,7 +46,10 @@ def read_annotations(file: ImportContext) -> None:
         if _was_switched(instruction):
             one, two, p_one, p_two = two, one, p_two, p_one
         vote = {"p_first": p_one, "p_tie": p_tie, "p_second": p_two}
-        file.add("judgments", row, item=item, judge=judges[row], first=one, second=two, **vote)
+        # An annotator that is read by its logprobs stores an object here, and no words.
+        said = file.cell("raw_completion", row)
+        pair = {"first": one, "second": two, "reasoning": said if isinstance(said, str) else None}
+        file.add("judgments", row, item=item, judge=judges[row], **pair, **vote)
     if not by_people:
         file.notes.append(
             "AlpacaEval judges one order and does not record which. It was worked out from "

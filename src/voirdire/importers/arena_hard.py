@@ -48,6 +48,9 @@ def read_judgments(file: ImportContext) -> None:
         for game, weight, (first, second) in zip(games, weights, (pair, pair[::-1]), strict=False):
             vote = {"first": first, "second": second, "winner": get_nested(game, "score")}
             vote |= {"status": "error" if game is None else None, "weight": weight}
+            vote["reasoning"] = get_nested(game, "judgment", "answer") or get_nested(
+                game, "judgment"
+            )
             file.add("judgments", row, item=items[row], judge=judges[row], **vote)
         if category:
             file.add_derived("items", row, item=items[row], category=category)

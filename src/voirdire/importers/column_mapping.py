@@ -20,6 +20,7 @@ DIRECTIONS = ("lower_is_better", "higher_is_better")
 """These keys list criteria, and not columns."""
 
 _KEYS = {*COLUMNS, *DIRECTIONS, "first_text", "second_text", "trace_id", "annotator", "order"}
+_KEYS |= {"reasoning"}
 _VALUES: Mapping[TableName | None, tuple[str, ...]] = {
     "judgments": ("winner",),
     "scores": ("score",),
@@ -149,6 +150,7 @@ class ColumnMapping:
         table = raw.take([match.row for match in matches])
         table = table.with_column(ours, [match.cell for match in matches])
         names = {name: [each.names.get(name) for each in matches] for name in PLACEHOLDERS}
+        names["reasoning"] = [match.reasoning for match in matches]
         for other, cells in found.items():
             if any(looked_up := _look_up(cells, matches)):
                 names[other] = looked_up

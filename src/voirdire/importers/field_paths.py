@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from voirdire.errors import InputError
 from voirdire.tables.cells import decoded
 from voirdire.tables.raw_table import RawTable, short_repr
+from voirdire.tables.reasoning import REASONING_NAMES
 from voirdire.textio.names import normalize_key
 
 Names = Mapping[str, str | int]
@@ -32,6 +33,8 @@ class Match(NamedTuple):
     row: int
     names: Names
     cell: Any
+    reasoning: str | None = None
+    """What the object that held this verdict says about it."""
 
 
 class FieldPath:
@@ -92,14 +95,16 @@ def verdicts_in(match: Match, key_name: str) -> Iterator[Match]:
         name = next((fields[key][1] for key in _NAME_KEYS if key in fields), None)
         verdict = next((key for key in _VERDICT_KEYS if key in fields), None)
         others = [k for k in fields if k not in _VERDICT_KEYS and not _DETAIL.fullmatch(k)]
+        said = (fields[key][1] for key in map(normalize_key, REASONING_NAMES) if key in fields)
+        why = next((each for each in said if isinstance(each, str)), match.reasoning)
         if isinstance(name, str):
             given = fields[verdict][1] if verdict else None
-            yield from verdicts_in(Match(row, {**names, key_name: name}, given), key_name)
+            yield from verdicts_in(Match(row, {**names, key_name: name}, given, why), key_name)
             return
         if verdict:
-            yield from verdicts_in(Match(row, names, fields[verdict][1]), key_name)
+            yield from verdicts_in(Match(row, names, fields[verdict][1], why), key_name)
         for key, value in map(fields.__getitem__, others):
-            yield from verdicts_in(Match(row, {**names, key_name: key}, value), key_name)
+            yield from verdicts_in(Match(row, {**names, key_name: key}, value, why), key_name)
     else:
         yield match
 

@@ -31,6 +31,7 @@ class _Grades(NamedTuple):
     grader: str
     name: str
     values: dict[int, float]
+    explanations: dict[int, str | None]
 
 
 class _Log(Run):
@@ -62,12 +63,13 @@ class _Log(Run):
             self.file.add_derived("responses", item.row, **key, text=text, correct=correct)
         self.responses.clear()
         uses = Counter(grades.grader for grades in self.grades)
-        for grader, name, values in self.grades:
+        for grader, name, values, explanations in self.grades:
             # A grader with several scorers is one judge for each.
             judge = f"{grader} ({name})" if uses[grader] > 1 else grader
             self.file.add_variant(judge, grader)
             for row, value in values.items():
-                self.file.add("scores", row, **keys[row], judge=judge, score=value)
+                verdict = {"score": value, "reasoning": explanations.get(row)}
+                self.file.add("scores", row, **keys[row], judge=judge, **verdict)
 
     def _without_graders(self, options: dict[str, Any] | None) -> dict[str, Any]:
         """Drop the arguments or roles that name a grader, since they change no response."""
@@ -118,7 +120,8 @@ class _Log(Run):
             if value is not None and given.reason and given.reason not in _RESPONSES_FAULTS:
                 self.remarks[f"`{scorer}` scores that count, though they have a `reason`"] += 1
             stage = given.decided_by if isinstance(given.decided_by, str) else None
-            scorings[row] = Scoring(value, given.votes, stage, calls.get(scorer))
+            said = sample.text(given.explanation)
+            scorings[row] = Scoring(value, given.votes, stage, calls.get(scorer), said)
 
     def _correct(self, scores: dict[str, Score]) -> bool | None:
         matcher = next((scorer for scorer in scores if scorer in MATCHERS), None)
@@ -141,8 +144,11 @@ class _Log(Run):
                 "analyse those scores all the same, name one with --judge."
             )
         for scorer, by_row in votes.items():
+            # A panel's explanation is not any one grader's.
+            alone = (row for row, cast in by_row.items() if len({v.grader for v in cast}) == 1)
+            said = {row: self.scorings[scorer][row].explanation for row in alone}
             grades = [
-                _Grades(grader, name, self._numbers(scorer, values))
+                _Grades(grader, name, self._numbers(scorer, values), said)
                 for grader, name, values in _by_grader(scorer, by_row)
             ]
             self._compare_with_published(scorer, grades, graders[scorer].is_panel)

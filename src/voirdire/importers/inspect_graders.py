@@ -26,6 +26,7 @@ class Scoring(NamedTuple):
     decided_by: str | None
     calls: list[Call] | None
     """None if the log does not record them."""
+    explanation: str | None = None
 
 
 class Vote(NamedTuple):

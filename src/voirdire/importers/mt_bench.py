@@ -47,6 +47,7 @@ def read_pairs(file: ImportContext) -> None:
                 allowed = "model_1, model_2, tie or error"
                 raise file.source.error(row, f"`{column}` is {short_repr(cell)}, not {allowed}.")
             vote = {"first": first, "second": second, "winner": _GAMES[game].get(word)}
+            vote["reasoning"] = file.cell(f"g{game + 1}_judgment", row)
             file.add("judgments", row, item=item, judge=judge, **vote)
 
 
@@ -54,7 +55,8 @@ def read_scores(file: ImportContext) -> None:
     scores = parse_floats(file.source, "score").tolist()
     for row, item, judge, (model,) in _latest(file, "model"):
         score = None if scores[row] == -1 else scores[row]
-        file.add("scores", row, item=item, judge=judge, model=model, score=score)
+        said = {"score": score, "reasoning": file.cell("judgment", row)}
+        file.add("scores", row, item=item, judge=judge, model=model, **said)
 
 
 def turn_numbers(file: ImportContext) -> list[int]:

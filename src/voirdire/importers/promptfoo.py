@@ -190,7 +190,9 @@ class _Results(Run):
                 # Where one grader decided the test, its outcome also obeys thresholds and weights.
                 alone = len(checks) == len(result.checks())
                 scores.append(float(result.success if alone else all(c.passed for c in checks)))
-            self.file.add("scores", row, **self._key(row), judge=judge, score=scores[-1])
+            said = "\n\n".join(each.reason for each in checks if isinstance(each.reason, str))
+            verdict = {"score": scores[-1], "reasoning": said or None}
+            self.file.add("scores", row, **self._key(row), judge=judge, **verdict)
         return scores
 
     def _add_judgments(self, judge: str, selected: dict[int, bool]) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from voirdire.analysis.cases.replies import StoredReplies
 from voirdire.config.sweep import Sweep
 from voirdire.engine.backend import Backend
 from voirdire.engine.coordinator import Coordinator
@@ -133,8 +134,12 @@ def _write_results(
     run = last.record()
     if next_step := _next_step(last, coordinator, options):
         run = run.model_copy(update={"state": "incomplete", "next_step": next_step})
-    _write_tables(pipeline, given, output.folder, run)
-    report = report_builder(pipeline.inputs)(with_verdicts(pipeline.tables, given), run=run)
+    written = _write_tables(pipeline, given, output.folder, run)
+    build, replies = (
+        report_builder(pipeline.inputs),
+        StoredReplies(written, coordinator.storage.log),
+    )
+    report = build(with_verdicts(pipeline.tables, given), run=run, replies=[replies])
     if options.pilot:
         run = run.model_copy(update={"pilot": project(last, report, coordinator)})
         report = report.model_copy(update={"run": run})
@@ -143,7 +148,7 @@ def _write_results(
     return report
 
 
-def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) -> None:
+def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) -> Tables:
     inputs, tables = pipeline.inputs, pipeline.tables
     # The records have each row's `call`, from which `compare` sees that a prompt was edited.
     kept = {name: t for name, t in pipeline.records.items() if name not in results.MATERIAL}
@@ -154,6 +159,7 @@ def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) 
         results.write_table(folder, name, table, about | {"voirdire.design": run.design})
     results.delete_tables(folder, inputs.obsolete_tables, tables)
     results.write_snapshot(folder, with_verdicts(tables, given), inputs.reported_lineage)
+    return tables
 
 
 def _next_step(last: Pass, coordinator: Coordinator, options: RunOptions) -> str | None:

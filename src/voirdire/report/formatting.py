@@ -3,7 +3,6 @@
 Numbers are in ASCII. A missing value is a dash, never a zero.
 """
 
-import math
 from collections.abc import Iterable
 
 MISSING = "-"
@@ -41,10 +40,8 @@ def points(value: float | None, digits: int = 1, signed: bool = True) -> str:
 
 
 def upper_bound(value: float | None) -> str:
-    """Format a bound in points, rounded up so that it never claims more than the figure does."""
-    if value is None:
-        return MISSING
-    return points(max(math.ceil(round(1000 * value, 6)), 1) / 1000, signed=False)
+    """Format a bound in points. It is rounded as the interval beside it is, but never to zero."""
+    return MISSING if value is None else points(max(value, 0.001), signed=False)
 
 
 def interval(low: float | None, high: float | None, signed: bool = True) -> str:

@@ -13,11 +13,13 @@ from voirdire.tables.columns import labels_responses
 from voirdire.tables.limits import within_memory
 from voirdire.tables.messages import read_prompts, read_texts
 from voirdire.tables.raw_table import RawTable, short_repr
+from voirdire.tables.reasoning import read_reasoning
 from voirdire.tables.schema import (
     MODEL_COLUMNS,
     REQUIRED,
     REQUIRED_ON_RESPONSES,
     SCHEMAS,
+    VERDICTS,
     TableName,
 )
 from voirdire.tables.scores import read_label_scores, read_scores
@@ -93,6 +95,8 @@ def read_fragment(
             ],
             schema=schema,
         )
+        if kind in VERDICTS and (reasoning := read_reasoning(raw)) is not None:
+            table = table.append_column("reasoning", reasoning)
     # Only the places of its rows are needed from here on.
     places = RawTable(raw.name, (), (), raw.length, raw.where, tuple(notes))
     return TableFragment(kind, table, places, derived)

@@ -40,7 +40,9 @@ def read(file: ImportContext) -> Export:
                 value = "pass" if passed else "fail"
             value = None if metric.get("error") else value
             source: Any = "judge" if judge else "code"
-            export.assessments.append(Assessment(row, trace, criterion, value, source, judge=judge))
+            found = Assessment(row, trace, criterion, value, source, judge=judge)
+            found.reasoning = name_in(metric.get("reason"))
+            export.assessments.append(found)
             if described := _CRITERIA.match(name_in(metric.get("verboseLogs")) or ""):
                 file.state.describe(criterion, described[1])
     if is_graded:

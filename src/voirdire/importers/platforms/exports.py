@@ -44,7 +44,9 @@ def add_exports(exports: Sequence[Export], mapping: ColumnMapping, state: LoadSt
     picked = mapping.of("labels").get("picked", "").removeprefix(CONSTANT)
     for each, response in (pair for pair in judged if not pair[0].comparison):
         cells = _key(response) | {"criterion": each.criterion, "judge": each.judge}
-        export_of[each].file.add("scores", each.row, **cells, score=each.value)
+        export_of[each].file.add(
+            "scores", each.row, **cells, score=each.value, reasoning=each.reasoning
+        )
     for each, response in (pair for pair in labelled if not pair[0].comparison):
         how = picked or ("override" if each.is_override else None)
         cells = _key(response) | {"criterion": each.criterion, "picked": how}

@@ -44,7 +44,7 @@ def read_spans(file: ImportContext) -> Export:
 
 
 def _scores(raw: RawTable) -> Iterator[Assessment]:
-    for row, cells in _records(raw, *_SCORE):
+    for row, cells in _records(raw, *_SCORE, "comment"):
         subject = cells["subject"]
         if kind := at(subject, "kind"):
             cells["trace_id"] = at(subject, "trace_id") or at(subject, "traceId")
@@ -57,9 +57,9 @@ def _scores(raw: RawTable) -> Iterator[Assessment]:
         if data_type not in ("TEXT", "CORRECTION") and (trace or span or session):
             source = _SOURCES.get(str(cells["source"]).strip().upper(), "unknown")
             about = trace or (None if span else session)
-            yield Assessment(
-                row, about, name_in(cells["name"]), value, source, span, experiment=experiment
-            )
+            found = Assessment(row, about, name_in(cells["name"]), value, source, span)
+            found.experiment, found.reasoning = experiment, name_in(cells["comment"])
+            yield found
 
 
 def _spans(raw: RawTable) -> Iterator[tuple[Span, dict[str, Any]]]:

@@ -23,7 +23,7 @@ _RUN = ("id", "trace_id", "parent_run_id", "inputs", "outputs", "extra", "refere
 
 def read_feedback(file: ImportContext) -> Export:
     export = Export(file, "LangSmith")
-    for row, cells in records(file.source, *_FEEDBACK, *_ABOUT):
+    for row, cells in records(file.source, *_FEEDBACK, *_ABOUT, "comment"):
         run, trace = name_in(cells["run_id"]), name_in(cells["trace_id"])
         if not run:
             continue  # It sums up a whole experiment.
@@ -33,7 +33,7 @@ def read_feedback(file: ImportContext) -> Export:
             row, trace, key, value, _SOURCES.get(name_in(at(origin, "type")), "unknown"), run
         )
         found.judge_trace = name_in(at(origin, "metadata", "__run", "run_id"))
-        found.experiment = name_in(cells["session_id"])
+        found.experiment, found.reasoning = name_in(cells["session_id"]), name_in(cells["comment"])
         if cells["comparative_experiment_id"]:
             found.comparison = name_in(cells["feedback_group_id"])
         export.assessments.append(found)

@@ -74,6 +74,7 @@ def _assessments(
         criterion = name_in(each.get("assessment_name") or each.get("name"))
         value = None if at(each, "feedback", "error") else at(each, "feedback", "value")
         found = Assessment(row, trace, criterion, value, _source(each))
+        found.reasoning = name_in(each.get("rationale"))
         found.is_override = _overrides_a_verdict(each, by_id, len(given))
         if found.source == "judge" and (judge := name_in(at(each, "source", "source_id"))):
             found.judge = None if judge == "default" else _PROVIDER.sub("", judge)

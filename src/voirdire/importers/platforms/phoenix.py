@@ -17,7 +17,8 @@ from voirdire.importers.platforms.records import (
 from voirdire.importers.platforms.values import outcome_of
 
 _SOURCES: dict[Any, Source] = {"LLM": "judge", "HUMAN": "person"}
-_FIELDS = ("annotator_kind", "label", "score", "error", "metadata")
+_FIELDS = ("annotator_kind", "label", "score", "error", "metadata", "explanation")
+_RESULT = ("label", "score", "explanation")
 _FLATTENED = re.compile(r"annotation[ _](.+)[ _]annotator[ _]kind", re.IGNORECASE)
 _RUN = ("example_id", "trace_id", "input", "output", "reference_output", "annotations")
 _SPAN = ("context.span_id", "context.trace_id", "parent_id", "start_time")
@@ -48,8 +49,8 @@ def read_annotations(file: ImportContext) -> Export:
     export = Export(file, "Phoenix")
     names = ("span_id", "trace_id", "annotation_name", "name", "identifier", "result", *_FIELDS)
     unmarked = []
-    for row, cells in records(file.source, *names, "result.label", "result.score"):
-        for key in "label", "score":
+    for row, cells in records(file.source, *names, *(f"result.{key}" for key in _RESULT)):
+        for key in _RESULT:
             values = cells[key], cells[f"result.{key}"], at(cells["result"], key)
             cells[key] = next((each for each in values if each is not None), None)
         cells["name"] = cells["annotation_name"] or cells["name"]
@@ -99,6 +100,7 @@ def _assessment(row: int, trace: str | None, annotation: dict[str, Any]) -> Asse
         None if annotation.get("error") else value,
         _SOURCES.get(str(annotation.get("annotator_kind")).strip().upper(), "code"),
         judge=name_in(at(metadata, "model") or at(metadata, "model_name") or at(metadata, "judge")),
+        reasoning=name_in(annotation.get("explanation")),
     )
 
 

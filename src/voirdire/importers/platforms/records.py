@@ -54,6 +54,7 @@ class Assessment:
     experiment: str | None = None
     comparison: str | None = None
     """An id that is shared by the assessments of responses that were set against each other."""
+    reasoning: str | None = None
 
 
 @dataclass(eq=False)

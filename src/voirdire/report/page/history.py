@@ -18,7 +18,7 @@ _TITLES = {
     "false_pass": "False passes",
     "false_fail": "False fails",
     "probe": "Effect of {probe} on {source}",
-    "gap": "Gap from the labels for {model}",
+    "gap": "Difference from the labels for {model}",
     "changed": "{source} that differ from the baseline",
 }
 
