@@ -1,10 +1,11 @@
 """A report's leaderboards, read as a decision: which model is ahead, and what that rests on."""
 
 import math
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from voirdire.report.formatting import listing
-from voirdire.report.row_filters import by, estimated, where
+from voirdire.report.row_filters import by, estimated, grouped, where
 from voirdire.report.rows import Standing, WinRate
 from voirdire.report.schema import ReportData
 
@@ -63,6 +64,26 @@ def ranking(report: ReportData) -> Ranking | None:
 def contenders(board: list[Standing]) -> list[str]:
     """Return the models that the first is not significantly ahead of."""
     return board[0].contenders or board[0].tied_with
+
+
+def baselines(rates: Iterable[WinRate]) -> dict[str, str]:
+    """Return, by judge, the model that was in every one of its votes, against several others.
+
+    Its own win rate is against all of those, so it cannot be ranked with theirs.
+    """
+    found = {}
+    for judge, rows in grouped((row for row in rates if row.n), "judge").items():
+        most = max(rows, key=lambda row: row.n)
+        if len(rows) > 2 and 2 * most.n == sum(row.n for row in rows):
+            found[judge] = most.model
+    return found
+
+
+def ranks_among(board: Iterable[Standing], models: Collection[str]) -> dict[str, int]:
+    """Return the ranks that these models would have on a board that held only them."""
+    ranks = {row.model: row.rank for row in board if row.rank and row.model in models}
+    ordered = sorted(ranks.values())
+    return {model: 1 + ordered.index(rank) for model, rank in ranks.items()}
 
 
 def leads_in_words(leads: dict[str, list[str]]) -> list[str]:

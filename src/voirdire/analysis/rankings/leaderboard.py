@@ -146,16 +146,27 @@ def _corrected(rates: CorrectedWinRates, naive: Strengths) -> tuple[Fields, Lead
 
 
 def _add_ties(view: DatasetView, fields: Fields, leads: Leads) -> None:
-    """Add each model's neighbours that it does not differ from, and the first one's contenders."""
+    """Add each model's neighbours that it does not differ from, and the first one's contenders.
+
+    The ranks' intervals come from the resamples and the ties from a test, so where the two just
+    disagree, the interval is widened to hold the tie.
+    """
     names, order = view.data.models, sorted(fields, key=lambda k: fields[k]["rank"])
     significant = leads.significant
     for above, below in pairwise(order):
         if not significant[above, below]:
             fields[above].setdefault("tied_with", []).append(names[below])
             fields[below]["tied_with"] = [names[above]]
+            _widen_rank(fields[above], fields[below]["rank"])
+            _widen_rank(fields[below], fields[above]["rank"])
     if order:
         first, *rest = order
         fields[first]["contenders"] = [names[k] for k in rest if not significant[first, k]]
+        _widen_rank(fields[first], 2 if fields[first]["contenders"] else 1)
+
+
+def _widen_rank(row: dict[str, Any], rank: int) -> None:
+    row.update(rank_low=min(row["rank_low"], rank), rank_high=max(row["rank_high"], rank))
 
 
 def _add_names(fields: Fields, field: str, table: Mask, names: list[str]) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from voirdire.cli.summary.layout import estimate, judge_label, print_line, print_table, share
-from voirdire.report.formatting import MISSING
+from voirdire.report.formatting import MISSING, listing
 from voirdire.report.overview import Overview
+from voirdire.report.ranking import baselines
 from voirdire.report.row_filters import by, estimated, largest_first, where
 from voirdire.report.rows import Row
 
@@ -43,9 +44,12 @@ def print_win_rates(overview: Overview) -> None:
     columns = {name: by(rows, "judge", "model") for name, rows in others.items() if estimated(rows)}
     if corrected := by(overview.corrected if not overview.scores else [], "model"):
         columns["corrected"] = {(j, m): row for j in report.judges for m, row in corrected.items()}
-    lines = []
-    for row in largest_first(estimated(report.overall(report.win_rates))):
+    lines, rates = [], estimated(report.overall(report.win_rates))
+    baseline = baselines(rates)
+    for row in largest_first(row for row in rates if row.model != baseline.get(row.judge)):
         beside = (column.get((row.judge, row.model)) for column in columns.values())
         figures = (share(other.value if other else None) for other in beside)
         lines.append([row.model, judge_label(overview, row.judge), estimate(row), *figures])
-    print_table("All win rates, %", ["model", "judge"], ["raw", *columns], lines)
+    opponents = listing(dict.fromkeys(baseline.values()))
+    title = f"Win rates against {opponents}, %" if baseline else "All win rates, %"
+    print_table(title, ["model", "judge"], ["raw", *columns], lines)

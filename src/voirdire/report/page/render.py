@@ -18,9 +18,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from voirdire.config.lineage import RELATIONS
-from voirdire.report import formatting, row_filters
+from voirdire.report import formatting, ranking, row_filters
 from voirdire.report.overview import GRADES, Overview
-from voirdire.report.page import text
+from voirdire.report.page import columns, names, text
 from voirdire.report.page.axis import axis_for, shade
 from voirdire.report.schema import ReportData
 from voirdire.report.win_rate_rows import REFERENCES
@@ -47,7 +47,11 @@ def render_fragment(report: ReportData) -> str:
 
 
 def render_document(template: str, **context: object) -> str:
-    """Render a template that extends document.html. It has the macros of parts.html as `ui`."""
+    """Render a template that extends document.html. It has the macros of parts.html as `ui`.
+
+    `simulated` names the simulated models. Given `model_names`, all the models on the page, tables
+    show the part that differs of long names that begin alike.
+    """
     style, script = _assets(".css"), _assets(".js")
     # The policy is a second defence, in case escaping ever fails.
     policy = (
@@ -61,7 +65,8 @@ def render_document(template: str, **context: object) -> str:
 def _report_context(report: ReportData) -> dict[str, object]:
     overview = Overview(report)
     context = {"report": report, "overall": report.overall, "overview": overview}
-    return _with_macros({**context, "simulated": overview.simulated})
+    model_names = [*report.judges, *report.candidates]
+    return _with_macros({**context, "simulated": overview.simulated, "model_names": model_names})
 
 
 def _with_macros(context: dict[str, object]) -> dict[str, object]:
@@ -107,5 +112,10 @@ def _environment() -> Environment:
         environment.filters[function.__name__] = function
     for name in "number", "percent", "points", "probability", "upper_bound":
         environment.filters[name] = text.typeset(getattr(formatting, name))
-    environment.filters.update({each.__name__: each for each in row_filters.FILTERS})
+    filters = (
+        *row_filters.FILTERS,
+        *(ranking.baselines, ranking.ranks_among, names.cut, names.short_names),
+        *(columns.explained, columns.labelled, columns.tags_in),
+    )
+    environment.filters.update({each.__name__: each for each in filters})
     return environment
