@@ -136,3 +136,10 @@ def test_neighbours_that_cannot_be_told_apart_are_marked_as_tied():
     panel.strength[:] = [2, 0, 0, -2]
     tied = {model: row.tied_with for model, row in board_of(data_of(panel), "naive").items()}
     assert tied == {"m00": [], "m01": ["m02"], "m02": ["m01"], "m03": []}
+
+
+def test_a_ranks_interval_reaches_every_neighbour_that_it_is_tied_with():
+    for seed in range(30):
+        board = board_of(data_of(SimulatedPanel(Scenario(1, 6, 12), seed)), "naive")
+        for row in board.values():
+            assert all(row.rank_low <= board[m].rank <= row.rank_high for m in row.tied_with)

@@ -166,8 +166,8 @@ def one_pair():
 
 
 @cache
-def scores_only():
-    rng, names = np.random.default_rng(0), ["atlas", "birch", "cedar", "delta", "ember"]
+def scores_only(names=("atlas", "birch", "cedar", "delta", "ember")):
+    rng = np.random.default_rng(0)
     rows = [
         {"item": str(item), "judge": j, "model": m, "score": k + 2 * (j == m) + rng.normal()}
         for item in range(120)
@@ -195,6 +195,40 @@ def crowded():
     judges = [f"provider/judge-{k:02}-instruct-2025" for k in range(20)]
     models = [*judges[:10], *(f"lab/candidate-{k:02}-70b-chat" for k in range(40))]
     return analyze(inputs(judges, models, items=12, share=0.1, favour=4))
+
+
+@cache
+def against_a_baseline(models=30):
+    """One judge sets each model against one baseline, which most of them lose to."""
+    rng, judgments = np.random.default_rng(0), []
+    for k, strength in enumerate(np.linspace(1.5, -4, models)):
+        for item in range(30):
+            pair = f"gpt{k}-chat", "reference"
+            won = strength + rng.logistic() > 0
+            first, second = pair if item % 2 else pair[::-1]
+            row = {"item": item, "judge": "grader", "first": first, "second": second}
+            judgments.append({**row, "winner": "first" if won == item % 2 else "second"})
+    return analyze({"judgments": judgments})
+
+
+@cache
+def hostile_variants():
+    """Two prompts of one judge, and a classifier that tells the candidates apart."""
+    judges = HOSTILE[:2]
+    tables = inputs(judges, [judges[0], HOSTILE[2]], items=40)
+    models = {"models": {judge: {"id": "a-1"} for judge in judges}}
+    return analyze(tables | {"models": models, "classifier": True})
+
+
+def hostile_reports():
+    """Reports that fill every section between them, with markup in all the users' text."""
+    return [
+        hostile(),
+        hostile_variants(),
+        rubric(HOSTILE),
+        probed("pairs", HOSTILE[:2]),
+        scores_only(HOSTILE),
+    ]
 
 
 SHAPES = [

@@ -8,11 +8,15 @@ from hypothesis import strategies as st
 
 from tests.report import pages
 from voirdire import read_report
+from voirdire.cli.summary.leaderboards import print_win_rates
 from voirdire.report import files, formatting
+from voirdire.report.overview import Overview
 from voirdire.report.page.axis import axis_for
+from voirdire.report.page.columns import HEADINGS, TAGS
+from voirdire.report.page.names import short_names
 from voirdire.report.page.render import render
 from voirdire.report.row_filters import where
-from voirdire.report.rows import Row, WinRate
+from voirdire.report.rows import Row, Standing, WinRate
 from voirdire.report.study_rows import ProbeEffect
 from voirdire.report.win_rate_rows import CategoryWinRate, VariantDifference, VariantMeasure
 
@@ -104,17 +108,108 @@ def test_variants_stand_side_by_side_and_a_clear_difference_stands_out():
     report = pages.one_pair().model_copy(update={"judge_variants": rows})
     assert "Agreement with labels 70.0% 80.0% +10.0 +5.0 to +15.0" in section(report, "variants")
     assert "Dollars for 1,000 calls 0.70 0.80 0.10 0.05 to 0.15" in section(report, "variants")
-    assert '<td class="value">+10.0<small>' in render(report)
+    assert '<td class="value">+10.0<small' in re.sub(' data-label=".*?"', "", render(report))
 
 
-def test_arena_hards_score_is_shown_for_each_category():
-    keys = {"dataset": None, "judge": "j", "model": "m"}
+def test_arena_hards_score_is_shown_for_each_category_against_its_baseline():
+    def rows(kind, votes, **fields):
+        keys = {"dataset": None, "judge": "j", **fields}
+        return [kind(**keys, model=model, n=n, value=n / 100) for model, n in votes.items()]
+
     lists = {
-        "weighted_win_rates": [WinRate(**keys, value=0.4)],
-        "weighted_win_rates_by_category": [CategoryWinRate(**keys, category="hard", value=0.25)],
+        "weighted_win_rates": rows(WinRate, {"m": 20, "n": 20, "base-1": 10, "base-2": 30}),
+        "weighted_win_rates_by_category": [
+            *rows(CategoryWinRate, {"m": 5, "n": 5, "base-1": 10}, category="hard"),
+            *rows(CategoryWinRate, {"m": 15, "n": 15, "base-2": 30}, category="prose"),
+        ],
     }
-    text = section(pages.one_pair().model_copy(update=lists), "win-rates")
-    assert re.search("hard, against its own baseline.* m 25.0%.*All categories.* m 40.0%", text)
+    text = section(pages.against_a_baseline().model_copy(update=lists), "win-rates")
+    assert re.search(
+        r"hard ?Against the baseline, base-1.* m 5.0%.*prose ?Against the baseline, base-2.* m 15.0%"
+        ".*All categories ?Against the baselines, base-1, base-2.* m 20.0%",
+        text,
+    )
+    assert not re.search(r"base-\d \d", text)
+
+
+def test_a_baseline_is_named_and_not_ranked_among_its_opponents(capsys):
+    report = pages.against_a_baseline()
+    text = section(report, "win-rates")
+    assert "Against the baseline, reference." in text
+    assert text.count("reference") == 1
+    assert all(f"{r.model} {r.value:.1%}" in text for r in report.win_rates if r.opponent)
+    print_win_rates(Overview(report))
+    printed = capsys.readouterr().out
+    assert "Win rates against reference" in printed
+    assert printed.count("reference") == 1
+    assert "baseline" not in section(pages.ordinary(), "win-rates")
+
+
+def test_a_leaderboard_is_called_adjusted_only_if_something_was_removed():
+    assert "Adjusted" in section(pages.ordinary(), "leaderboards")
+    text = section(pages.against_a_baseline(), "leaderboards")
+    assert ("As judged" in text, "Adjusted" in text) == (True, False)
+
+
+def test_two_candidates_get_no_second_ranking():
+    assert '<p class="note" id="leaderboards">' in render(pages.two_candidates())
+
+
+def test_a_judge_that_agrees_on_some_of_the_models_is_not_coloured():
+    report = pages.ordinary()
+    last = [row.model for row in Overview(report).quoted_board][-3:]
+
+    def shades(order):
+        own = [
+            Standing(dataset=None, board="judge", judge="atlas", model=model, rank=1 + k)
+            for k, model in enumerate(order)
+        ]
+        others = [row for row in report.leaderboard if row.board != "judge"]
+        html = render(report.model_copy(update={"leaderboard": others + own}))
+        return re.findall(r'<td class="(\w+ s\d)', re.search('ranks">.*?</table>', html, re.S)[0])
+
+    assert shades(last) == ["down s0"] * 3
+    assert shades(last[::-1]) == ["down s4", "down s0", "up s4"]
+
+
+def test_judges_that_see_only_their_own_pairs_are_not_told_to_add_a_second():
+    names = ["atlas", "birch", "cedar"]
+    rows = pages.inputs(names, names, items=20)["judgments"]
+    report = pages.analyze(
+        {"judgments": [r for r in rows if r["judge"] in (r["first"], r["second"])]}
+    )
+    assert section(report, "gaps").startswith(
+        f"Differences from labels and peers. {report.tilt[0].reason}"
+    )
+
+
+def test_long_names_that_begin_alike_show_the_part_that_differs():
+    start = "accounts/acme/models/llama-v3p1-70b-instruct-support-2025-"
+    names = [f"{start}03", f"{start}04", "atlas"]
+    report = pages.analyze(pages.inputs(["birch"], names, items=10))
+    text = section(report, "win-rates")
+    assert ("…2025-03" in text, "…2025-04" in text, start in text) == (True, True, False)
+    assert f"…2025-03 {start}03" in section(report, "sources")
+
+
+@given(st.sets(st.tuples(st.sampled_from(["", "a-" * 20, "b/" * 90]), st.text("ab-…", max_size=4))))
+def test_shortening_never_makes_two_names_alike(parts):
+    names = {start + end for start, end in parts}
+    short = short_names(names)
+    assert len({short.get(name, name) for name in names}) == len(names)
+
+
+def test_a_table_explains_its_terms_and_tags_and_no_others():
+    report = pages.ordinary()
+    assert HEADINGS["q"] in section(report, "kin-effect")
+    assert HEADINGS["Position bias"] in section(report, "health")
+    assert TAGS["misreported"] in section(report, "win-rates")
+    assert TAGS["misreported"] not in section(pages.one_judge(), "win-rates")
+    assert HEADINGS["Coverage"] not in section(pages.rubric(("Coverage", "Tone")), "criteria")
+
+
+def test_a_lineage_with_no_relation_is_one_line():
+    assert '<p class="note" id="lineage">' in render(pages.against_a_baseline())
 
 
 def test_every_measure_of_a_probe_is_shown():

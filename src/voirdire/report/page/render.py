@@ -114,7 +114,7 @@ def _environment() -> Environment:
         environment.filters[name] = text.typeset(getattr(formatting, name))
     filters = (
         *row_filters.FILTERS,
-        *(ranking.baselines, ranking.ranks_among, names.cut, names.short_names),
+        *(ranking.baselines, ranking.ranks_among, names.cut, names.short_names, text.breakable),
         *(columns.explained, columns.labelled, columns.tags_in),
     )
     environment.filters.update({each.__name__: each for each in filters})

@@ -11,6 +11,7 @@ from voirdire.report.formatting import MISSING
 _INVISIBLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_SHORT_NAME = 12
 _SETTING = re.compile(r"`([a-z_: -]+)`")
 
 
@@ -24,6 +25,12 @@ def escape_controls(value: object) -> object:
 def prose(sentence: str) -> Markup:
     """Escape one of the report's sentences, and set the settings in backticks as code."""
     return Markup(_SETTING.sub(r"<code>\1</code>", str(escape(escape_controls(sentence)))))
+
+
+def breakable(name: str) -> Markup:
+    """Escape a name, and let a long one wrap after an underscore, as it does after a hyphen."""
+    escaped = escape(escape_controls(name))
+    return escaped.replace("_", Markup("_<wbr>")) if len(name) > _SHORT_NAME else escaped
 
 
 def typeset(format_number: Callable[..., str]) -> Callable[..., str]:

@@ -109,11 +109,11 @@ function element(tag, properties) {
       });
       // Folded rows are clipped and not removed, so that the browser's search finds them. It scrolls the frame to one.
       this.frame.addEventListener("scroll", () => {
-        const offset = this.frame.scrollTop;
-        if (!offset) return;
+        if (!this.frame.scrollTop) return;
+        const before = table.getBoundingClientRect().top;
         this.#isFolded = false;
         this.#update();
-        scrollBy(0, offset);
+        scrollBy(0, table.getBoundingClientRect().top - before);
       });
       if (this.rows.length > 2 && !table.closest(".fixed")) addSorting(table, () => this.#update());
       this.#describe();
