@@ -3,7 +3,8 @@
     python -m benchmarks.page [--models 300]
 
 The judges are simulated. Each time ends when the browser has drawn the result, and is the median
-of five fresh tabs. It needs chromium on PATH.
+of five fresh tabs. The CPU time is that of the tab's main thread, which other work on the machine
+changes less. It needs chromium on PATH.
 """
 
 import argparse
@@ -51,9 +52,11 @@ def write_page(folder: Path, models: int, judges: int) -> Path:
     return folder / "report.html"
 
 
-def seconds(browser: Browser, file: Path, width: int) -> tuple[float, float, float]:
-    """Return the time to open the page, to filter it to one model, and to do both."""
+def seconds(browser: Browser, file: Path, width: int) -> tuple[float, ...]:
+    """Return the tab's CPU time, and the time to open the page, to filter it, and to do both."""
     page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     start = time.perf_counter()
     page.goto(file.as_uri())
     page.evaluate(DRAWN)
@@ -62,8 +65,11 @@ def seconds(browser: Browser, file: Path, width: int) -> tuple[float, float, flo
     page.evaluate(DRAWN)
     filtered = time.perf_counter()
     assert page.evaluate(SHOWN) == 1
+    used = {
+        each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]
+    }
     page.close()
-    return opened - start, filtered - opened, filtered - start
+    return used["TaskDuration"], opened - start, filtered - opened, filtered - start
 
 
 def main() -> None:
@@ -81,7 +87,7 @@ def main() -> None:
                 size, met = f"{file.stat().st_size / 1e6:.1f}", times[-1] <= TARGET_S
                 figures = (f"{each:.2f}" for each in times)
                 rows.append([models, judges, size, width, *figures, "yes" if met else "no"])
-    heading = ["models", "judges", "MB", "width, px", "open, s", "filter, s", "both, s"]
+    heading = ["models", "judges", "MB", "width, px", "CPU, s", "open, s", "filter, s", "both, s"]
     print_table([*heading, f"within {TARGET_S} s"], rows)
 
 

@@ -72,7 +72,7 @@ def test_every_section_keeps_markup_as_text_even_without_the_policy(show):
         assert page.locator("footer").is_visible()
         assert page.evaluate(CUT_CELLS) == []
         assert page.events == []
-        texts = page.locator("section").evaluate_all("all => all.map(s => [s.id, s.innerText])")
+        texts = page.locator("section").evaluate_all("all => all.map(s => [s.id, s.textContent])")
         with_markup |= {name for name, text in texts if any(h in text for h in pages.HOSTILE)}
     templates = (files("voirdire.report.page") / "templates" / "sections").iterdir()
     sections = {re.fullmatch(r"\d+-(.*)\.html", each.name)[1] for each in templates}
