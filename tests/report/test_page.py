@@ -125,7 +125,8 @@ def test_arena_hards_score_is_shown_for_each_category_against_its_baseline():
     }
     text = section(pages.one_pair().model_copy(update=lists), "win-rates")
     assert re.search(
-        r"hard ?Against the baseline, base-1.* m 5.0%.*prose ?Against the baseline, base-2.* m 15.0%"
+        "hard ?Against the baseline, base-1.* m 5.0%"
+        ".*prose ?Against the baseline, base-2.* m 15.0%"
         ".*All categories ?Against the baselines, base-1, base-2.* m 20.0%",
         text,
     )
