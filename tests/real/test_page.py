@@ -45,7 +45,7 @@ CUT_AXIS_LABELS = """() => [...document.querySelectorAll('th.plot')].flatMap(axi
 })"""
 
 
-@pytest.mark.parametrize("shape", [*pages.SHAPES, pages.crowded, pages.hostile_variants])
+@pytest.mark.parametrize("shape", [*pages.SHAPES, pages.crowded, pages.hostile_watch])
 def test_a_page_loads_nothing_and_fits_a_desktop_a_phone_and_paper(show, shape):
     page = show(render(shape()))
     page.evaluate(UNFOLD)

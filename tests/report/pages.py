@@ -1,5 +1,6 @@
 """Reports of every shape that the page must render. All their judges are simulated."""
 
+from datetime import UTC, datetime
 from functools import cache
 from itertools import permutations
 
@@ -10,6 +11,7 @@ from tests.analysis import rubrics
 from tests.analysis.inputs import both_orders, report_on
 from tests.studies import planted_probes as planted
 from voirdire.report.run import Run, Usage
+from voirdire.report.watch import Figure, Reading, Round, Watch
 
 HOSTILE = (
     "<script>document.title='ran'</script>",
@@ -220,11 +222,30 @@ def hostile_variants():
     return analyze(tables | {"models": models, "classifier": True})
 
 
+def watched(report, text="a-version"):
+    """Return the report at the top of a watch, whose first judge changed in the last round."""
+    report, watch = with_run(report, state="complete", text=text), Watch(id=text)
+    for day, (outcome, rate) in enumerate([("baseline", 0.5), ("unchanged", 0.52), ("drift", 0.7)]):
+        estimate = {"value": rate, "low": rate - 0.05, "high": rate + 0.05}
+        figure = Figure(quantity="raw_rate", model=report.candidates[0], source="votes", **estimate)
+        reading = Reading(
+            judge=report.judges[0], outcome=outcome, versions=(text,), figures=(figure,)
+        )
+        times = dict.fromkeys(("started", "ended"), datetime(2026, 1, 1 + day, tzinfo=UTC))
+        facts = {"state": "complete", "baseline": watch.baseline, "spent_usd": 1, "notes": (text,)}
+        watch = watch.after(Round(number=1 + day, readings=(reading,), **times, **facts))
+    return report.model_copy(update={"run": report.run.model_copy(update={"watch": watch})})
+
+
+def hostile_watch():
+    return watched(hostile_variants(), " ".join(HOSTILE))
+
+
 def hostile_reports():
     """Reports that fill every section between them, with markup in all the users' text."""
     return [
         hostile(),
-        hostile_variants(),
+        hostile_watch(),
         rubric(HOSTILE),
         probed("pairs", HOSTILE[:2]),
         scores_only(HOSTILE),

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from markupsafe import Markup
 
 from voirdire.report.page.text import escape_controls
-from voirdire.stats.bootstrap import ALPHA
 
 _KAPPA = "Cohen's kappa, which is agreement beyond chance. 0 is chance and 1 is perfect."
 HEADINGS = {
-    "q": f"The p-value, adjusted for the number of tests. Under {ALPHA} is significant.",
+    "q": "The p-value, adjusted for the number of tests. A small one is unlikely to be chance.",
     "One-sided p": "The chance of so large a figure from a judge that has no favour for its kin.",
     "Kappa": _KAPPA,
     "Kappa with labels": _KAPPA,

@@ -197,7 +197,7 @@ function element(tag, properties) {
   }
 
   const views = [...document.querySelectorAll(".scroll > table")].map((table) => new TableView(table));
-  const filtered = views.filter((view) => !view.table.closest("#findings, .lead, .fixed"));
+  const filtered = views.filter((view) => !view.table.closest("#watch, #findings, .lead, .fixed"));
   if (filtered.some((view) => view.rows.length > LONG_TABLE)) addFilter(filtered);
 
   // A second click on a link changes no hash.
