@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # No other section is shown, so the picture holds none of the data's texts.
 HIDE = """
-nav, footer, details, .finding, section:not(#findings) { display: none }
+nav, footer, details, .finding, .table-filter, section:not(#findings) { display: none }
 main { padding: 28px 32px 14px }
 section { margin-top: 28px }
 """

@@ -18,7 +18,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     The short form keeps the last whole word that the names share, as in `…2025-03` and `…2025-04`.
     """
     names = set(names)
-    short = {}
+    short: dict[str, str] = {}
     long = sorted(name for name in names if len(name) > _LONG_NAME)
     for _, members in groupby(long, key=lambda name: name[:_LONG_PREFIX]):
         if len(group := list(members)) > 1:
