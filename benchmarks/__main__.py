@@ -19,6 +19,7 @@ ALL = (
     "readers",
     "results_folder",
     "watch_rounds",
+    "page",
 )
 
 for name in sys.argv[1:] or ALL:

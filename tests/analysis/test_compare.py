@@ -85,7 +85,7 @@ def test_every_figure_is_that_of_each_folders_report_on_the_shared_items(folder)
     assert sum("win rate" in sentence for sentence in found.tripped(["drift"])) == 1
     assert any("away from the labels" in sentence for sentence in found.tripped(["worse"]))
     # With two models the tilt is the same change again, and is not tested twice.
-    assert only(found.changes, measure="tilt").q is None
+    assert len({row.q for row in found.changes if row.measure in ("tilt", "win_rate")}) == 1
 
 
 @pytest.mark.slow

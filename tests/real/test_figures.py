@@ -4,6 +4,7 @@ import pytest
 
 from tests.report import pages
 from tests.report.test_publish import named
+from voirdire.report.page.render import render
 from voirdire.report.row_filters import where
 
 pytestmark = pytest.mark.real
@@ -54,3 +55,16 @@ def test_no_text_is_clipped_or_meets_another_text_or_a_mark(browser, tmp_path, s
         page.goto(file.as_uri())
         assert page.evaluate(FAULTS) == []
     page.close()
+
+
+def test_the_page_saves_each_figure_without_a_script(show, tmp_path):
+    report = pages.hostile()
+    page = show(render(report), java_script_enabled=False)
+    saved = {}
+    for link in page.get_by_role("link", name="Save as SVG").all():
+        with page.expect_download() as download:
+            link.click()
+        download.value.save_as(file := tmp_path / download.value.suggested_filename)
+        saved[file.stem] = file.read_text(encoding="utf-8").rpartition("<!--")[0]
+    assert saved == {name: figure.svg for name, figure in report.figures().items()}
+    assert page.events == []

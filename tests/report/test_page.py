@@ -60,7 +60,7 @@ def signed(value):
 @pytest.mark.parametrize("shape", pages.SHAPES)
 def test_every_shape_of_report_gives_a_page_that_leaks_no_null(shape):
     html = render(shape())
-    assert not re.search(r"\b(None|nan|Undefined|Markup)\b", Page(html).text)
+    assert not re.search(r"\b(None(?! was)|nan|Undefined|Markup)\b", Page(html).text)
     anchors = set(re.findall('href="#(.*?)[?"]', html))
     assert anchors <= set(re.findall('id="(.*?)"', html))
     assert html == render(shape().model_validate_json(shape().model_dump_json()))

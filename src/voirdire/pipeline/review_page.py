@@ -1,6 +1,5 @@
 """A review sheet as one offline page to label in. It holds the sheet's rows and never its key."""
 
-import base64
 import hashlib
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from voirdire.pipeline.review_labels import SAVED_FORMAT
 from voirdire.pipeline.review_sheet import CODE_COLUMNS, Question, ReviewSheet
 from voirdire.report.formatting import count
 from voirdire.report.page.markdown import render_markdown
+from voirdire.report.page.render import policy
 from voirdire.report.page.text import escape_controls
 
 
@@ -44,11 +44,6 @@ def render_page(sheet: ReviewSheet) -> bytes:
     style, script = (
         Markup(loader.get_source(environment, f"labelling.{kind}")[0]) for kind in ("css", "js")
     )
-    # The policy is a second defence, in case escaping ever fails.
-    policy = (
-        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "base-uri 'none'; form-action 'none'"
-    )
     page = environment.get_template("labelling.html").render(
         subject=sheet.subject,
         rows=sheet.rows,
@@ -57,7 +52,7 @@ def render_page(sheet: ReviewSheet) -> bytes:
         settings=_settings(sheet),
         style=style,
         script=script,
-        policy=policy,
+        policy=policy(style, script),
     )
     return page.encode()
 
@@ -87,7 +82,3 @@ def _settings(sheet: ReviewSheet) -> dict[str, Any]:
             for row in sheet.rows
         ],
     }
-
-
-def _digest(content: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"

@@ -270,13 +270,12 @@ class Comparison(Record):
 
     @property
     def reported(self) -> list[Change]:
-        """The changes, without the win rate and gaps of the second of only two candidates.
-
-        Those mirror the first one's.
-        """
+        """The changes, without those that repeat the first one's win rate among two candidates."""
         models = sorted({row.model for row in self.changes if row.model})
-        mirrored = models[1:] if len(models) == 2 else []
-        return [r for r in self.changes if r.measure == "mean_score" or r.model not in mirrored]
+        if len(models) != 2:
+            return self.changes
+        rows = (row for row in self.changes if row.measure != "tilt")
+        return [row for row in rows if row.measure == "mean_score" or row.model != models[1]]
 
     def _moved(self, outcome: str) -> list[str]:
         """Says what drifted in this way. A probe that opened or closed counts, drift or not."""

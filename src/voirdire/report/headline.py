@@ -93,14 +93,14 @@ class _Headline:
             others = listing(map(self._short, (m for m in (first, *rivals) if m != raw)), 2)
             lead = f"The lead of {self._short(raw)} over {others}"
             return f"{lead} may depend on favour for kin, and is not settled without it"
+        is_measured = self.kin and not any(row.unmeasured_judges for row in ranked.judged)
         if rivals:
-            is_measured = self.kin and not any(row.unmeasured_judges for row in ranked.judged)
             return self._unsettled(first, rivals) + _EITHER_WAY * bool(is_measured)
         if first != raw:
             ahead = f"{self._short(first)} is ahead once favour for kin is removed"
             return f"{ahead}, though the raw votes put {self._short(raw)} first"
         doubt = self._doubt(first, ranked)
-        if not doubt and self.kin & {row.model for row in ranked.judged}:
+        if not doubt and is_measured and self.kin & {row.model for row in ranked.judged}:
             return self._leads(first, ranked) + _EITHER_WAY
         lead = f"According to {self.judges}, {self._leads(first, ranked)}"
         return f"{lead}, {doubt}" if doubt else lead

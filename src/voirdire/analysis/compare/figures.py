@@ -23,7 +23,7 @@ from voirdire.analysis.scores.samples import doubted_models
 from voirdire.analysis.scores.verdicts import NO_CRITERION, as_verdicts, is_pass_fail, score_range
 from voirdire.report.comparison import Change, ChangedVerdicts, Measure
 from voirdire.report.formatting import MEASURES
-from voirdire.report.row_filters import by
+from voirdire.report.row_filters import by, where
 from voirdire.report.rows import Source
 from voirdire.report.win_rate_rows import Reference
 from voirdire.stats.arrays import Codes, Floats, Mask
@@ -88,8 +88,17 @@ def paired_changes(
     repeats = ("gap", "tilt") if len(new.models) == 2 else ("gap",)
     tested = [row for row in rows if row.measure not in repeats and row.reference != "peers"]
     others = [row for row in rows if row.measure in repeats or row.reference == "peers"]
-    rows = mark_drift(tested) + others
+    tested = mark_drift(tested)
+    rates = by(where(tested, measure="win_rate"), "judge")
+    rows = tested + [_with_test_of(rates.get(row.judge), row) for row in others]
     return sorted(rows, key=lambda row: (row.judge, list(MEASURES).index(row.measure)))
+
+
+def _with_test_of(win_rate: Change | None, row: Change) -> Change:
+    """Between two models, a tilt against the labels has moved if the win rate has."""
+    if win_rate is None or (row.measure, row.reference) != ("tilt", "labels"):
+        return row
+    return row.model_copy(update={"q": win_rate.q, "drift": win_rate.drift})
 
 
 def _changes(data: AnalysisData, before: _Values, after: _Values) -> Iterator[Change]:

@@ -22,6 +22,7 @@ from voirdire.report import formatting, ranking, row_filters
 from voirdire.report.overview import GRADES, Overview
 from voirdire.report.page import columns, history, names, text
 from voirdire.report.page.axis import axis_for, shade
+from voirdire.report.publish.figures import figure_url
 from voirdire.report.schema import ReportData
 from voirdire.report.win_rate_rows import REFERENCES
 from voirdire.stats.bootstrap import ALPHA
@@ -53,13 +54,18 @@ def render_document(template: str, **context: object) -> str:
     show the part that differs of long names that begin alike.
     """
     style, script = _assets(".css"), _assets(".js")
-    # The policy is a second defence, in case escaping ever fails.
-    policy = (
+    page = _environment().get_template(template)
+    return page.render(
+        _with_macros(context), style=style, script=script, policy=policy(style, script)
+    )
+
+
+def policy(style: str, script: str) -> str:
+    """Return a policy that allows only these. It is a second defence, in case escaping fails."""
+    return (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    page = _environment().get_template(template)
-    return page.render(_with_macros(context), style=style, script=script, policy=policy)
 
 
 def _report_context(report: ReportData) -> dict[str, object]:
@@ -107,6 +113,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(axis_for=axis_for, shade=shade, RELATIONS=RELATIONS, ALPHA=ALPHA)
+    environment.globals.update(figure_url=figure_url)
     environment.globals.update(GRADES=GRADES, MEASURES=formatting.MEASURES, REFERENCES=REFERENCES)
     environment.globals.update(charts=history.charts, MAX_CHARTS=history.MAX_CHARTS)
     for function in formatting.count, formatting.dollars, formatting.listing, text.prose:
