@@ -61,8 +61,10 @@ def review_data(folder: Storage, inputs: SweepInputs | None) -> AnalysisData:
 def stored_sweep(folder: Storage) -> Sweep | None:
     """Returns the judges of the sweep that wrote the folder's report, if one did."""
     run = stored_report(folder.location).run if folder.has_own("report.json") else None
+    if run is None:
+        return None
     judging = ("models", "judges", "rating")
-    return run and Sweep.model_validate({k: v for k, v in run.config.items() if k in judging})
+    return Sweep.model_validate({k: v for k, v in run.config.items() if k in judging})
 
 
 def what_is_settled(data: AnalysisData) -> list[str]:
