@@ -36,7 +36,7 @@ from voirdire.report.run import Run, Usage
 from voirdire.studies.generation import TextStage
 from voirdire.studies.study import Step
 from voirdire.tables.keys import item_names, shuffled
-from voirdire.tables.schema import VERDICTS, Tables
+from voirdire.tables.schema import Tables
 
 _PREFLIGHT_ITEMS = (3, 12)
 """The second number of items is tried if the first gives no usable judgment."""
@@ -73,13 +73,6 @@ class Pass:
         """Whether every judge is halted, so that the earlier stages would be paid for in vain."""
         judges = self.sweep_run.sweep.judges
         return self.has_no_usable_judgment and {*judges} <= {model for model, _ in self.halted}
-
-    def release_calls(self) -> None:
-        """Free the plans and the calls' keys, which the analysis does not read."""
-        self.results.clear()
-        for name in VERDICTS:
-            self.pipeline.records.pop(name, None)
-        release_freed_memory()
 
     def record(self, running: bool = False) -> Run:
         return self.sweep_run.record(self.planned, self.skipped, running)

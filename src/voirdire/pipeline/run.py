@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from voirdire.analysis.cases.replies import StoredReplies
 from voirdire.config.sweep import Sweep
 from voirdire.engine.backend import Backend
 from voirdire.engine.coordinator import Coordinator
@@ -137,10 +138,14 @@ def _write_results(
     if next_step := _next_step(last, coordinator, options):
         run = run.model_copy(update={"state": "incomplete", "next_step": next_step})
     release_freed_memory()
-    _write_tables(pipeline, given, output.folder, run)
+    written = _write_tables(pipeline, given, output.folder, run)
     write_requests(output.folder, last.results, pipeline.tables)
-    last.release_calls()
-    report = report_builder(pipeline.inputs)(with_verdicts(pipeline.tables, given), run=run)
+    # The plans are large, and the analysis does not read them.
+    last.results.clear()
+    release_freed_memory()
+    build = report_builder(pipeline.inputs)
+    replies = StoredReplies(written, coordinator.storage.log)
+    report = build(with_verdicts(pipeline.tables, given), run=run, replies=[replies])
     if options.pilot:
         run = run.model_copy(update={"pilot": project(last, report, coordinator)})
         report = report.model_copy(update={"run": run})
@@ -148,7 +153,7 @@ def _write_results(
     return report
 
 
-def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) -> None:
+def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) -> Tables:
     inputs, tables = pipeline.inputs, pipeline.tables
     # The records have each row's `call`, from which `compare` sees that a prompt was edited.
     kept = {name: t for name, t in pipeline.records.items() if name not in results.MATERIAL}
@@ -159,6 +164,7 @@ def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) 
         results.write_table(folder, name, table, about | {"voirdire.design": run.design})
     results.delete_tables(folder, inputs.obsolete_tables, tables)
     results.write_snapshot(folder, with_verdicts(tables, given), inputs.reported_lineage)
+    return tables
 
 
 def _next_step(last: Pass, coordinator: Coordinator, options: RunOptions) -> str | None:
