@@ -28,6 +28,7 @@ def test_results_are_the_same_in_small_parts_and_when_keys_start_alike(monkeypat
         for module in (call_log, stage_results):
             monkeypatch.setattr(module, "prefixes_of", lambda keys: prefixes_of(keys) >> 30)
         monkeypatch.setattr(stage_results, "_SUMMED_ROWS", 7)
+        monkeypatch.setattr(stage_results, "_DECODED_RECORDS", 5)
         monkeypatch.setattr(request_table, "_BLOCK_ROWS", 10)
         monkeypatch.setattr(request_table, "_GROUP_ROWS", 4)
         monkeypatch.setattr(data, "SLICE_ROWS", 25)

@@ -24,6 +24,8 @@ FEW_FAILED = 0.1
 
 _PENDING, _ERROR, _OK = 0, 1, 2
 _SUMMED_ROWS = 2**16
+_DECODED_RECORDS = 2**12
+"""This many records at a time become Python objects, which are far larger than their columns."""
 
 
 class StageStatus(NamedTuple):
@@ -109,6 +111,10 @@ class StageResults:
         self._status[calls.exceeds_context()] = self._code("too_long")
 
     def add_records(self, records: pa.Table) -> None:
+        for start in range(0, len(records), _DECODED_RECORDS):
+            self._add_records(records.slice(start, _DECODED_RECORDS))
+
+    def _add_records(self, records: pa.Table) -> None:
         keys, count = keys_of(records), len(self._status)
         starts = np.searchsorted(self.ordered_prefixes, prefixes_of(keys), "left").tolist()
         stops = np.searchsorted(self.ordered_prefixes, prefixes_of(keys), "right").tolist()
