@@ -29,7 +29,7 @@ from voirdire.analysis.labels.references import Preferences
 from voirdire.analysis.scores.rows import score_rows
 from voirdire.config.lineage import Lineage
 from voirdire.importers.load import load_tables
-from voirdire.report.watch import ROUND_LEVEL
+from voirdire.report.watch import MISREPORT_LEVEL
 from voirdire.tables.schema import Tables
 
 ITEMS, ROUNDS, SHIFT, RESAMPLES = 200, 52, 0.15, 100
@@ -125,7 +125,7 @@ def misreports(data):
     if not len(data.tables.labels):
         return False
     rows = CorrectedWinRates(Preferences(data.pooled)).rows + score_rows(data)["corrected_scores"]
-    return any(row.gap_q is not None and row.gap_q < ROUND_LEVEL for row in rows)
+    return any(row.gap_q is not None and row.gap_q < MISREPORT_LEVEL for row in rows)
 
 
 def trial(judge, rng):

@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict
 
 from voirdire.report.formatting import listing
 
-ROUND_LEVEL = 0.05 / 52
-"""By Bonferroni's inequality, at most 5% of unchanged judges then drift in 52 rounds."""
+ROUND_LEVEL, MISREPORT_LEVEL = 0.04 / 52, 0.01 / 52
+"""The levels of a round's tests for drift and for misreporting. By Bonferroni's inequality, at most
+5% of fair, unchanged judges then fail either in 52 rounds."""
 ROUNDS_SHOWN = 60
 """The history keeps this many rounds, so that a round's cost does not grow with it."""
 

@@ -8,7 +8,7 @@ from voirdire.report.row_filters import by, estimated, where
 from voirdire.report.rows import CorrectedRow, Row, Source
 from voirdire.report.run import Run
 from voirdire.report.schema import ReportData
-from voirdire.report.watch import ROUND_LEVEL, Figure, Outcome, Quantity, Reading
+from voirdire.report.watch import MISREPORT_LEVEL, Figure, Outcome, Quantity, Reading
 
 MAX_MODELS = 20
 """The history has rates for this many models, by name, so that its series stay the same."""
@@ -57,7 +57,7 @@ def misreports(report: ReportData, judge: str, *, has_drifted: bool) -> list[str
         *where(report.corrected_scores, criterion=None),
     ]
     own = (row for row in where(report.overall(rows), judge=judge) if row.gap_q is not None)
-    clear = {row.model for row in own if (row.gap_q or 0) < ROUND_LEVEL}
+    clear = {row.model for row in own if (row.gap_q or 0) < MISREPORT_LEVEL}
     found = (model for each in where(report.findings, judge=judge) for model in each.misreports)
     return [model for model in found if has_drifted or model in clear]
 
