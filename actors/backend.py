@@ -24,6 +24,9 @@ class RayBackend:
         # Ray passes an actor's method the object itself, and keeps one copy on each node.
         return cast(T, ray.put(value))
 
+    def read(self, shared: T) -> T:
+        return ray.get(cast("ray.ObjectRef[T]", shared))
+
     def worker(self, log: CallLog, run_token: RunToken, tenant: Tenant, autoscaled: bool) -> Worker:
         # Base workers request no core, so a full cluster never blocks a sweep. An autoscaled worker
         # requests a whole core, which also makes Ray's autoscaler add a node. Ray places an actor

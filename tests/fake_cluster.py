@@ -74,6 +74,8 @@ class _Backend:
     def share(self, value):
         return value
 
+    read = share
+
     def worker(self, log, run_token, tenant, autoscaled):
         worker = Worker(log, run_token, tenant, self, self.clients)
         self.workers.append(_Actor(worker, self._start_s if self.workers else 0))

@@ -27,6 +27,9 @@ class Backend(Protocol):
     def share(self, value: T) -> T:
         """Return a reference to `value` that can be sent to workers repeatedly without a copy."""
 
+    def read(self, shared: T) -> T:
+        """Return the value behind a reference from `share`. Its arrays are the shared ones."""
+
     def worker(self, log: CallLog, run_token: RunToken, tenant: Tenant, autoscaled: bool) -> Worker:
         """Start a worker. An `autoscaled` one does not respond until it has a core of its own."""
 
@@ -46,6 +49,9 @@ class LocalBackend:
 
     def share(self, value: T) -> T:
         return value
+
+    def read(self, shared: T) -> T:
+        return shared
 
     def worker(self, log: CallLog, run_token: RunToken, tenant: Tenant, autoscaled: bool) -> Worker:
         return Worker(log, run_token, tenant, self._limiters, self.clients)

@@ -129,6 +129,9 @@ class Coordinator:
         if (cache := self.storage.cache) and stage.cacheable:
             await asyncio.to_thread(take_replies, cache, self.storage.log, calls.all_keys())
         shared_calls, self._stage_name = self._backend.share(calls), stage.name
+        if stage.is_audited:
+            # This saves a copy of the largest plan, and keeps the shared one until the run ends.
+            calls = replace(self._backend.read(shared_calls), stage=stage)
         halted = {**halted, **await self._collect_earlier_batches(calls)}
         self._aggregator.select_stage(shared_calls)
         status = await self._aggregator.sync()

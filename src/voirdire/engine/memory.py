@@ -5,6 +5,9 @@ import platform
 
 import pyarrow as pa
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGE_BYTES = 4 * 2**20
+
 
 def release_freed_memory() -> None:
     """
@@ -13,4 +16,8 @@ def release_freed_memory() -> None:
     """
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+        libc = ctypes.CDLL(None)
+        libc.malloc_trim(0)
+        # From now on it returns a large array at once. It would keep those of up to 32 MB.
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)

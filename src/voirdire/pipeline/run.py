@@ -1,6 +1,7 @@
 """Running a sweep from its inputs to its report, on any backend."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +32,8 @@ from voirdire.store import results
 from voirdire.store.output import Output, sweep_id
 from voirdire.store.storage import Storage
 from voirdire.tables.schema import SCHEMAS, Tables
+
+_ROWS_WORTH_COLLECTING = 100_000
 
 
 @dataclass(frozen=True)
@@ -140,9 +143,7 @@ def _write_results(
     release_freed_memory()
     written = _write_tables(pipeline, given, output.folder, run)
     write_requests(output.folder, last.results, pipeline.tables)
-    # The plans are large, and the analysis does not read them.
-    last.results.clear()
-    release_freed_memory()
+    _drop_plans(last)
     build = report_builder(pipeline.inputs)
     replies = StoredReplies(written, coordinator.storage.log)
     report = build(with_verdicts(pipeline.tables, given), run=run, replies=[replies])
@@ -151,6 +152,15 @@ def _write_results(
         report = report.model_copy(update={"run": run})
     write_report(report, output.folder.write)
     return report
+
+
+def _drop_plans(last: Pass) -> None:
+    """Free the plans, which the analysis does not read. Cycles of ended tasks refer to them too."""
+    rows = sum(len(calls.keys) for _, calls, _ in last.results)
+    last.results.clear()
+    if rows >= _ROWS_WORTH_COLLECTING:
+        gc.collect()
+    release_freed_memory()
 
 
 def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) -> Tables:
