@@ -18,6 +18,7 @@ from voirdire.importers.load import load_tables
 from voirdire.studies.reasoning import Reasoning
 from voirdire.studies.recognition import Recognition
 from voirdire.studies.rewriting import Rewriting
+from voirdire.tables.schema import PROBES, conformed
 
 
 def with_conditions(probe, loaded, **conditions):
@@ -25,7 +26,8 @@ def with_conditions(probe, loaded, **conditions):
         probe.marked(name, load_tables(judgments=r).judgments) for name, r in conditions.items()
     ]
     design = replace(probe.design, conditions=dict.fromkeys(conditions, "judgments"))
-    probed = replace(loaded, probes=pa.concat_tables(parts), probe_designs=(design,))
+    probes = conformed(pa.concat_tables(parts), PROBES)
+    probed = replace(loaded, probes=probes, probe_designs=(design,))
     return build_report(probed, Lineage(), resamples=100)
 
 

@@ -51,11 +51,11 @@ def test_the_cap_stays_whole_where_it_is_refused_or_decides_the_thinking(params,
     with fake_cluster(one_judge(60, 1), thinking=lambda now: 300) as cluster:
         caps, send = [], cluster.provider.send
 
-        async def refusing(target, prompt):
+        async def refusing(target, prompt, marks):
             caps.append(target.max_tokens)
             if target.max_tokens <= 4000:
                 return Attempt(Failure("bad_request", "max_tokens must exceed budget_tokens"))
-            return await send(target, prompt)
+            return await send(target, prompt, marks)
 
         cluster.provider.send = refusing
         run = cluster.run(model=THINKING_JUDGE | {"params": params}, budget_usd=0.5).run

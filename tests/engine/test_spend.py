@@ -28,7 +28,7 @@ def as_released(out):
     log, calls = CallLog(Storage(out)), pq.read_table(out / "calls")
     for segment in out.glob("calls/*"):
         segment.unlink()
-    log.append(calls.drop_columns(["address", "standard_usd"]))
+    log.append(calls.select(calls.column_names[: calls.column_names.index("address")]))
     settings = json.loads((out / "preflight.json").read_text())
     for each in settings["targets"].values():
         del each["base_cap"]

@@ -167,7 +167,9 @@ def test_its_sweep_resumes_without_a_call(release, tmp_path):
     assert replies(copy / "out") == replies(release / "out")
     for table in release.glob("out/*/part-0.parquet"):
         old = pq.read_table(table)
-        assert pq.read_table(copy / table.relative_to(release)).select(old.column_names) == old
+        new = pq.read_table(copy / table.relative_to(release)).select(old.column_names)
+        assert new.schema == old.schema
+        assert sorted(new.to_pylist(), key=repr) == sorted(old.to_pylist(), key=repr)
 
 
 @pytest.mark.slow
