@@ -1,33 +1,41 @@
 """The time and memory of `voirdire analyze`, and the speed of its bootstrap against SciPy's.
 
     python -m benchmarks.analysis_speed [--items 1112] [--factor 10]
+    python -m benchmarks.analysis_speed --against fad79a9 [FOLDER...]
 
 The judges are simulated: 10 of them on all pairs of 10 candidates in both orders, which is 900
 judgments an item. Labels and texts are given too, so that every statistic is computed. Other
 runs have many failures, many candidates or many datasets, or are of pass/fail judges with 10
 criteria and a label on every verdict.
+
+With `--against`, only the panels with many models or datasets are run, and any folders of real
+tables, such as those of peer-matrix. That commit and today's code analyse the same files.
 """
 
 import argparse
-import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from scipy.special import expit
 from scipy.stats import bootstrap
 
 from benchmarks.calibration_findings import cut
 from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
+from benchmarks.harness import print_table
 from voirdire.stats.bootstrap import ClusterBootstrap
 
+ROOT = Path(__file__).parents[1]
 RESAMPLES = 2000
 KINDS = ("judgments", "labels", "responses")
 
@@ -59,39 +67,105 @@ class Rubric:
         pq.write_table(pa.table(keys | {"score": 1.0 * truth}), folder / "labels.parquet")
 
 
-def write_tables(folder: Path, scenario: Scenario | Rubric, datasets: int) -> None:
-    if isinstance(scenario, Rubric):
-        scenario.write(folder)
-        return
-    tables = SimulatedPanel(scenario, 0, {0: 0.6}).tables(texts=True, oracle=not scenario.baseline)
-    for kind in KINDS:
-        pq.write_table(getattr(cut(tables, datasets), kind), folder / f"{kind}.parquet")
+@dataclass(frozen=True)
+class Arena:
+    """Judges that all vote on a few random pairs of each item. Each favours itself."""
+
+    judges: int
+    candidates: int
+    items: int
+    pairs: int = 20
+
+    def write(self, folder: Path, datasets: int) -> None:
+        rng = np.random.default_rng(0)
+        utility = rng.normal(0, 0.7, self.candidates) + 0.6 * np.eye(self.judges, self.candidates)
+        drawn = rng.random((self.items, self.candidates)).argsort()[:, : 2 * self.pairs]
+        item, judge, place = np.indices((self.items, self.judges, 2 * self.pairs)).reshape(3, -1)
+        first, second = drawn[item, place], drawn[item, place ^ 1]
+        won = rng.random(len(item)) < expit(utility[judge, first] - utility[judge, second] + 0.2)
+        models = {"judge": judge, "first": first, "second": second}
+        table = {name: np.char.add("m", codes.astype(str)) for name, codes in models.items()}
+        table |= {"dataset": (item % datasets).astype(str), "item": item.astype(str)}
+        table["winner"] = np.where(won, "first", "second")
+        pq.write_table(pa.table(table), folder / "judgments.parquet")
 
 
-def analyze(what: str, scenario: Scenario | Rubric, datasets: int = 1) -> tuple[float, float]:
-    """Run the command in a process of its own, and return its wall and CPU seconds."""
+Panel = Scenario | Rubric | Arena
+WIDE: dict[str, tuple[Panel, int]] = {
+    "300 models in 10 datasets": (Arena(3, 300, 1000), 10),
+    "200 datasets": (Scenario(items=6000), 200),
+}
+
+
+def write_tables(folder: Path, panel: Panel, datasets: int) -> None:
+    if isinstance(panel, Rubric):
+        panel.write(folder)
+    elif isinstance(panel, Arena):
+        panel.write(folder, datasets)
+    else:
+        tables = SimulatedPanel(panel, 0, {0: 0.6}).tables(texts=True, oracle=not panel.baseline)
+        for kind in KINDS:
+            pq.write_table(getattr(cut(tables, datasets), kind), folder / f"{kind}.parquet")
+
+
+@contextmanager
+def written(panel: Panel, datasets: int = 1) -> Iterator[Path]:
+    """A temporary folder of the panel's tables."""
     with tempfile.TemporaryDirectory() as name:
         # A child starts with its parent's peak memory, so the parent must not hold the tables.
-        arguments = (Path(name), scenario, datasets)
+        arguments = (Path(name), panel, datasets)
         writer = get_context("spawn").Process(target=write_tables, args=arguments)
         writer.start()
         writer.join()
-        files = [f"--{file.stem}={file}" for file in Path(name).iterdir()]
-        command = [Path(sys.executable).with_name("voirdire"), "analyze", f"--out={name}/out"]
+        yield Path(name)
+
+
+def measure(folder: Path, source: Path = ROOT) -> tuple[float, float, float]:
+    """Run the command from `source` on a folder's tables: its wall and CPU seconds and peak GB."""
+    files = [
+        f"--{file.stem}={file}" for file in folder.iterdir() if file.suffix in (".parquet", ".yaml")
+    ]
+    with tempfile.TemporaryDirectory() as out:
+        command = [Path(sys.executable).with_name("voirdire"), "analyze", f"--out={out}", *files]
+        environment = os.environ | {"PYTHONPATH": str(source / "src")}
         start = time.perf_counter()
-        child = subprocess.Popen([*command, *files], stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
         _, status, usage = os.wait4(child.pid, 0)
         wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
     if status:
         sys.exit(f"voirdire analyze ended with {os.waitstatus_to_exitcode(status)}")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    if isinstance(scenario, Rubric):
-        size = f"{math.prod(astuple(scenario)):,} verdicts"
-    else:
-        pairs = len(SimulatedPanel(scenario, 0).first)
-        size = f"{scenario.items * scenario.judges * pairs:,} judgments"
-    print(f"{what}, {size}: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB", flush=True)
+    return wall, cpu, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def count_rows(folder: Path) -> int:
+    """The number of judgments and scores in a folder."""
+    files = (folder / "judgments.parquet", folder / "scores.parquet")
+    return sum(pq.read_metadata(file).num_rows for file in files if file.exists())
+
+
+def analyze(what: str, panel: Panel, datasets: int = 1) -> tuple[float, float]:
+    """Print what the command takes for this panel, and return its wall and CPU seconds."""
+    with written(panel, datasets) as folder:
+        rows, (wall, cpu, peak) = count_rows(folder), measure(folder)
+    print(f"{what}, {rows:,} rows: {wall:.1f} s, {cpu:.1f} CPU s, {peak:.2f} GB", flush=True)
     return wall, cpu
+
+
+def compare_with_commit(commit: str, folders: list[Path]) -> None:
+    def row(what: str, folder: Path) -> tuple[str, ...]:
+        before, now = (measure(folder, source)[1] for source in (Path(earlier), ROOT))
+        return what, f"{count_rows(folder):,}", *(f"{x:.1f}" for x in (before, now, before / now))
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        yield from (row(folder.name, folder) for folder in folders)
+        for what, (panel, datasets) in WIDE.items():
+            with written(panel, datasets) as folder:
+                yield row(what, folder)
+
+    with tempfile.TemporaryDirectory() as earlier:
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit])
+        subprocess.run(["tar", "-xC", earlier], input=archive, check=True)
+        print_table(["input", "rows", f"CPU s, {commit}", "CPU s, now", "times as fast"], rows())
 
 
 def compare_with_scipy(items: int, cells: int = 450) -> None:
@@ -120,7 +194,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1112)
     parser.add_argument("--factor", type=int, default=10, help="of items, for the second run")
+    parser.add_argument("--against", metavar="COMMIT")
+    parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
     options = parser.parse_args()
+    if options.against:
+        compare_with_commit(options.against, options.folders)
+        return
     panel = Scenario(10, 10, options.items, probabilities=True)
     wall, cpu = analyze("10 judges", panel)
     analyze("10 pass/fail judges of 10 candidates", Rubric(10, 10, 1000))
@@ -128,8 +207,9 @@ def main() -> None:
     analyze("1 judge of 2 candidates", Scenario(1, 2, 500_000))
     analyze("30% failed", replace(panel, missing=0.3))
     analyze("100 candidates and one baseline", Scenario(1, 101, 805, baseline=True))
-    for datasets in 20, 200:
-        analyze(f"{datasets} datasets", Scenario(items=30 * datasets), datasets)
+    analyze("20 datasets", Scenario(items=600), 20)
+    for what, wide in WIDE.items():
+        analyze(what, *wide)
     if options.factor > 1:
         more_wall, more_cpu = analyze(
             "10 judges", replace(panel, items=panel.items * options.factor)

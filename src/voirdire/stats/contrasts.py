@@ -4,6 +4,7 @@ A row has 1 at its judge's utility for `a`, -1 at that for `b`, and its covariat
 slopes. Sums over indices are several times faster than a general sparse matrix, at any size.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,33 +33,28 @@ class Contrasts:
     def width(self) -> int:
         return self.candidates + len(self.covariates)
 
-    @cached_property
-    def pair(self) -> Codes:
-        """Each comparison's place in a table of judges by `a` by `b`."""
-        return (self.judge * self.candidates + self.a) * self.candidates + self.b
-
     def predict(self, utilities: Floats) -> Floats:
-        own = utilities[:, : self.candidates]
-        predictor = (own[:, :, None] - own[:, None, :]).ravel()[self.pair]
+        first, second = self._columns
+        predictor = utilities.ravel()[first] - utilities.ravel()[second]
         for column, covariate in self._used:
             predictor += utilities[:, column][self.judge] * covariate
         return np.asarray(predictor)
 
     def totals(self, values: Floats) -> Floats:
         """The transpose of the matrix times `values`: judges by `width`."""
-        by_pair, totals = self._by_pair(values), np.zeros((self.judges, self.width))
-        totals[:, : self.candidates] = by_pair.sum(axis=2) - by_pair.sum(axis=1)
+        size, (first, second) = self.judges * self.width, self._columns
+        totals = group_sums(first, values, size) - group_sums(second, values, size)
+        totals = totals.reshape(self.judges, self.width)
         for column, covariate in self._used:
             totals[:, column] = group_sums(self.judge, values * covariate, self.judges)
         return totals
 
     def information(self, weight: Floats) -> Floats:
         """Each judge's weighted cross-product: judges by `width` by `width`."""
-        met, own = self._by_pair(weight), np.arange(self.candidates)
-        met = met + met.swapaxes(1, 2)
-        blocks = np.zeros((self.judges, self.width, self.width))
-        blocks[:, : self.candidates, : self.candidates] = -met
-        blocks[:, own, own] = met.sum(axis=2)
+        shape, own = (self.judges, self.width, self.width), np.arange(self.width)
+        blocks = group_sums(self._entries, -weight, math.prod(shape)).reshape(shape)
+        blocks = blocks + blocks.mT
+        blocks[:, own, own] = -blocks.sum(axis=2)
         for column, covariate in self._used:
             blocks[:, column] = blocks[:, :, column] = self.totals(weight * covariate)
         return blocks
@@ -77,6 +73,12 @@ class Contrasts:
         """The covariates that are not all zero, each with its column."""
         return [(k, row) for k, row in enumerate(self.covariates, self.candidates) if row.any()]
 
-    def _by_pair(self, values: Floats) -> Floats:
-        shape = (self.judges, self.candidates, self.candidates)
-        return group_sums(self.pair, values, self.judges * self.candidates**2).reshape(shape)
+    @cached_property
+    def _columns(self) -> tuple[Codes, Codes]:
+        """The places of each comparison's two utilities, in a table of judges by `width`."""
+        return self.judge * self.width + self.a, self.judge * self.width + self.b
+
+    @cached_property
+    def _entries(self) -> Codes:
+        """Each comparison's place in a table of judges by `width` by `width`."""
+        return self._columns[0] * self.width + self.b

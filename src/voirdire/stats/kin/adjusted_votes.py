@@ -65,7 +65,7 @@ def _removed(fitted: KinFit, kin: Mask, family: Codes, resamples: ClusterBootstr
     that error is added. It is scaled so that its 95% limits are those of Student's t.
     """
     model = fitted.model
-    pulls = np.asarray(fitted.scores @ fitted.linearise()[0][model.kin].T)
+    pulls = fitted.scores @ (model.jacobian(fitted.parameters) @ fitted.inverse[:, model.kin])
     unit, term = np.repeat(fitted.units, len(kin)), np.tile(np.arange(len(kin)), len(pulls))
     changes = resamples.totals(unit, term, pulls.ravel(), len(kin))
     from_effects = variances([fitted], np.ones((1, len(kin))), family)[1]

@@ -6,10 +6,10 @@ from enum import Enum, auto
 import numpy as np
 from scipy import sparse
 
-from voirdire.stats.arrays import Codes, Floats, Mask, Sparse, group_sums, ratio
+from voirdire.stats.arrays import Codes, Floats, Mask, Sparse, group_sums, ratio, recoded
 from voirdire.stats.contrasts import Contrasts
 from voirdire.stats.kin.identifiability import identifiability
-from voirdire.stats.kin.model import Fit, KinModel, by_judge, fit
+from voirdire.stats.kin.model import Fit, KinModel, fit
 from voirdire.stats.votes import Comparisons
 
 MIN_UNITS = 10
@@ -99,11 +99,6 @@ class KinFit:
         shares = self.inverse[self.model.kin] ** 2 @ self.model.precision / self.model_variance
         return float(shares[[not cause for cause in self.obstacles]].max(initial=0))
 
-    def linearise(self) -> tuple[Floats, Floats]:
-        """The maps from scores to changes in the parameters, and from those back to scores."""
-        jacobian = self.model.jacobian(self.parameters)
-        return self.inverse @ jacobian.T, by_judge(self.information, jacobian)
-
 
 Fitted = KinFit | list[NotEstimable]
 """A fit or, if no term can be estimated, the reason for each."""
@@ -130,9 +125,11 @@ def fit_kin(cells: Cells, value: Floats, unit: Codes, start: Floats | None = Non
     for term, judges in enumerate(model.related.sum(axis=2) > 0):
         if not obstacles[term] and judges.sum() == 1 and _peers_are_weak(model, full, judges):
             obstacles[term] = NotEstimable.WEAK_PEERS
-    present = np.bincount(unit) > 0
+    units, place = recoded(unit)
+    order, ends = np.argsort(place, kind="stable"), np.bincount(place + 1).cumsum()
     residuals = sparse.csr_array(
-        (value - full.fitted[cells.of_vote], ((np.cumsum(present) - 1)[unit], cells.of_vote))
+        ((value - full.fitted[cells.of_vote])[order], cells.of_vote[order], ends),
+        shape=(len(units), len(contrasts)),
     )
     observed = group_sums(contrasts.judge[cells.of_vote], value * (1 - value), model.judges)
     expected = group_sums(
@@ -143,8 +140,8 @@ def fit_kin(cells: Cells, value: Floats, unit: Codes, start: Floats | None = Non
         model=model,
         parameters=full.parameters,
         information=full.information,
-        inverse=model.covariance(model.jacobian(full.parameters), full.information),
-        units=np.flatnonzero(present),
+        inverse=model.covariance(full.parameters, full.information),
+        units=units,
         scores=residuals @ contrasts.matrix(),
         freedom=design.freedom,
         obstacles=obstacles,
@@ -177,16 +174,16 @@ def fit_points(differences: Comparisons, related: Floats) -> tuple[Floats, Float
     scale = np.where(spread > 0, spread, 1.0)
     scaled = cells.mean / scale[cells.contrasts.judge]
     full = fit(model, cells.contrasts, scaled, cells.count, linear=True)
-    inverse = model.covariance(model.jacobian(full.parameters), full.information)
+    inverse = model.covariance(full.parameters, full.information)
     return full.parameters[model.kin] * scale, 1 / np.diag(inverse)[model.kin]
 
 
 def _contrasted_units(cells: Cells, unit: Codes) -> list[Codes]:
-    related, pair = cells.model.related, cells.contrasts.pair[cells.of_vote]
-    mixed = (related[..., :, None] != related[..., None, :]).reshape(len(related), -1)
-    rows = mixed.max(axis=0)[pair]
-    unit, pair = unit[rows], pair[rows]
-    return [np.flatnonzero(np.bincount(unit[term[pair]])) for term in mixed]
+    related, pairs = cells.model.related > 0, cells.contrasts
+    mixed = related[:, pairs.judge, pairs.a] != related[:, pairs.judge, pairs.b]
+    rows = mixed.any(axis=0)[cells.of_vote]
+    unit, cell = unit[rows], cells.of_vote[rows]
+    return [recoded(unit[term[cell]])[0] for term in mixed]
 
 
 def obstacle(units: int, estimable: bool, freedom: int) -> NotEstimable | None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from voirdire.stats.arrays import Codes, Floats, Mask
+from voirdire.stats.cholesky import null_space, rank
 from voirdire.stats.contrasts import Contrasts
-from voirdire.stats.kin.model import KinModel, block_power, by_judge
+from voirdire.stats.kin.model import KinModel
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,12 @@ class Identifiability:
 
 
 def identifiability(model: KinModel, contrasts: Contrasts) -> Identifiability:
-    """Find the rank of the model's Jacobian at a random point, where it is at its maximum."""
-    seen = block_power(contrasts.information(np.ones(len(contrasts))), 0)
+    """Find the rank of the model's information at a random point, where it is at its maximum."""
+    blocks = contrasts.information(np.ones(len(contrasts)))
     point = np.random.default_rng(0).uniform(-0.5, 0.5, len(model.precision))
-    _, sizes, directions = np.linalg.svd(by_judge(seen, model.jacobian(point)), full_matrices=False)
-    known = directions[sizes > 1e-7]
-    estimable = (known[:, model.kin] ** 2).sum(axis=0) > 1 - 1e-9
-    return Identifiability(estimable, round(np.trace(seen, axis1=1, axis2=2).sum()) - len(known))
+    unknown = null_space(model.information(point, blocks))
+    estimable = (unknown[model.kin] ** 2).sum(axis=1) < 1e-9
+    return Identifiability(estimable, sum(map(rank, blocks)) - (len(point) - unknown.shape[1]))
 
 
 def terms_by_judge(kin: Mask) -> Floats:

@@ -10,11 +10,13 @@ space, whatever the number of votes.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voirdire.stats.arrays import Codes, Floats
+from voirdire.stats.cholesky import solve
 from voirdire.stats.contrasts import Contrasts
 
 # Normal priors, each worth a few votes at most. They keep the fit finite where cells are 0 or 1,
@@ -50,7 +52,7 @@ class KinModel:
         start = self.candidates + self.judges
         return slice(start, start + len(self.related))
 
-    @property
+    @cached_property
     def precision(self) -> Floats:
         """The precision of each parameter's normal prior."""
         sizes = [self.candidates, self.judges, len(self.related), self.judges * self.covariates]
@@ -63,33 +65,87 @@ class KinModel:
 
     def utilities(self, parameters: Floats) -> Floats:
         strength, discrimination = self.split(parameters)
-        utility = np.outer(discrimination, strength)
-        utility += np.einsum("t,tjk->jk", parameters[self.kin], self.related)
+        utility = discrimination[:, None] * strength
+        utility += parameters[self.kin] @ self.related.swapaxes(0, 1)
         slopes = parameters[self.kin.stop :].reshape(self.judges, self.covariates)
-        return np.hstack([utility, slopes])
+        return np.concatenate([utility, slopes], axis=1)
 
     def jacobian(self, parameters: Floats) -> Floats:
         """The derivative of the utilities with respect to the parameters."""
         strength, discrimination = self.split(parameters)
         judges, models = self.judges, self.candidates
-        centring = np.eye(judges) - 1 / judges
-        slopes = np.eye(judges * self.covariates)
+        centring = self._centring
         jacobian = np.zeros((judges, self.width, len(parameters)))
         jacobian[:, :models, :models] = discrimination[:, None, None] * np.eye(models)
         jacobian[:, :models, models : self.kin.start] = strength[:, None] * centring[:, None, :]
         jacobian[:, :models, self.kin] = self.related.transpose(1, 2, 0)
-        jacobian[:, models:, self.kin.stop :] = slopes.reshape(judges, self.covariates, len(slopes))
+        jacobian[:, models:, self.kin.stop :] = self._own_slopes.swapaxes(1, 2)
         return jacobian.reshape(-1, len(parameters))
 
-    def covariance(self, jacobian: Floats, information: Floats) -> Floats:
-        """The inverse of the Fisher information about the parameters, their priors included."""
-        hessian = jacobian.T @ by_judge(information, jacobian) + np.diag(self.precision)
-        return np.asarray(np.linalg.inv(hessian), np.float64)
+    def score(self, parameters: Floats, totals: Floats) -> Floats:
+        """The score J'u for the parameters, from the score u for each judge's utilities."""
+        strength, discrimination = self.split(parameters)
+        own, slopes = totals[:, : self.candidates], totals[:, self.candidates :]
+        kin = self._terms @ own.ravel()
+        return np.concatenate(
+            [discrimination @ own, self._centring @ own @ strength, kin, slopes.ravel()]
+        )
+
+    def information(self, parameters: Floats, blocks: Floats) -> Floats:
+        """The information J'IJ about the parameters, from each judge's block of I.
+
+        The Jacobian J is mostly zeros, so the product is written out for each two kinds of
+        parameter: strengths (s), discriminations (d), kin terms (k) and slopes (c).
+        """
+        strength, discrimination = self.split(parameters)
+        judges, models, centring = self.judges, self.candidates, self._centring
+        s, d = slice(models), slice(models, self.kin.start)
+        k, c = self.kin, slice(self.kin.stop, None)
+        own = blocks[:, :models, :models]
+        on_strength, on_kin = own @ strength, own @ self.related.transpose(1, 2, 0)
+        found = np.zeros((len(parameters), len(parameters)))
+        found[s, d] = on_strength.T * discrimination @ centring
+        found[s, k] = discrimination @ on_kin.swapaxes(0, 1)
+        found[d, k] = centring @ (strength @ on_kin)
+        if self.covariates:
+            on_slopes = blocks[:, :models, models:]
+            by_kind = [
+                discrimination[:, None, None] * on_slopes,
+                centring[:, :, None] * (strength @ on_slopes)[:, None],
+                self.related.swapaxes(0, 1) @ on_slopes,
+                self._own_slopes @ blocks[:, models:, models:] / 2,
+            ]
+            found[:, c] = np.concatenate(by_kind, axis=1).swapaxes(0, 1).reshape(len(found), -1)
+        found += found.T
+        found[s, s] = discrimination**2 @ own.swapaxes(0, 1)
+        found[d, d] = centring * (on_strength @ strength) @ centring
+        found[k, k] = self._terms @ on_kin.reshape(judges * models, -1)
+        return found
+
+    def covariance(self, parameters: Floats, blocks: Floats) -> Floats:
+        """The inverse of the information about the parameters, their priors included."""
+        hessian = self.information(parameters, blocks) + np.diag(self.precision)
+        return solve(hessian, np.eye(len(hessian)))
 
     def split(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The strengths, and the discriminations, whose mean is one."""
         offset = parameters[self.candidates : self.kin.start]
-        return parameters[: self.candidates], 1 + offset - offset.mean()
+        return parameters[: self.candidates], 1 + self._centring @ offset
+
+    @cached_property
+    def _centring(self) -> Floats:
+        return np.eye(self.judges) - 1 / self.judges
+
+    @cached_property
+    def _terms(self) -> Floats:
+        """`related`, with one row for each term."""
+        return self.related.reshape(len(self.related), self.judges * self.candidates)
+
+    @cached_property
+    def _own_slopes(self) -> Floats:
+        """Judges by all slopes by one judge's slopes: 1 where the two are the same."""
+        size = self.judges * self.covariates
+        return np.eye(size).reshape(self.judges, self.covariates, size).swapaxes(1, 2)
 
 
 @dataclass(frozen=True)
@@ -113,7 +169,7 @@ def fit(
     start: Floats | None = None,
 ) -> Fit:
     """Fit the mean of each cell by Fisher scoring, halving any step that does not help."""
-    precision = model.precision
+    precision, prior = model.precision, np.diag(model.precision)
 
     def evaluate(parameters: Floats) -> tuple[float, Floats]:
         eta = contrasts.predict(model.utilities(parameters))
@@ -124,11 +180,9 @@ def fit(
     loss, fitted = evaluate(parameters)
     for _ in range(_MAX_STEPS):
         information = contrasts.information(count if linear else count * fitted * (1 - fitted))
-        jacobian = model.jacobian(parameters)
-        slope = (
-            contrasts.totals(count * (mean - fitted)).ravel() @ jacobian - precision * parameters
-        )
-        step = model.covariance(jacobian, information) @ slope
+        totals = contrasts.totals(count * (mean - fitted))
+        slope = model.score(parameters, totals) - precision * parameters
+        step = solve(model.information(parameters, information) + prior, slope)
         if step @ slope < _TOLERANCE * max(1, loss / 1000):
             break
         while (trial := evaluate(parameters + step))[0] > loss:
@@ -147,11 +201,3 @@ def _logistic_loss(eta: Floats, mean: Floats) -> tuple[Floats, Floats]:
 def by_judge(blocks: Floats, matrix: Floats) -> Floats:
     """The product of a block-diagonal matrix, given as its blocks, and `matrix`."""
     return (blocks @ matrix.reshape(*blocks.shape[:2], -1)).reshape(matrix.shape)
-
-
-def block_power(blocks: Floats, power: float) -> Floats:
-    """Raise each symmetric block to a power, leaving out its null space."""
-    sizes, directions = np.linalg.eigh(blocks)
-    seen = sizes > 1e-10 * sizes[:, -1:]
-    scale = np.where(seen, sizes, 1) ** power * seen
-    return np.asarray((directions * scale[:, None, :]) @ directions.transpose(0, 2, 1))

@@ -10,7 +10,7 @@ from voirdire.stats.kin.dataset_fit import measured_kin, obstacle
 from voirdire.stats.kin.estimate import detectable
 from voirdire.stats.kin.identifiability import identifiability, terms_by_judge
 from voirdire.stats.kin.model import KinModel
-from voirdire.stats.kin.variance import carry, family_factor
+from voirdire.stats.kin.variance import family_factor
 
 STRENGTH_SD = 0.7
 _DRAWS = 20
@@ -110,10 +110,10 @@ def planned_precision(design: Design) -> dict[int, Precision]:
         parameters[: model.candidates] = strength - strength.mean()
         fitted = expit(strength[a] - strength[b])
         information = contrasts.information(design.items * fitted * (1 - fitted))
-        jacobian = model.jacobian(parameters)
-        inverse = model.covariance(jacobian, information)[model.kin]
-        moved = carry(inverse @ jacobian.T, information @ factor)
+        jacobian = model.jacobian(parameters).reshape(model.judges, model.width, -1)
+        inverse = model.covariance(parameters, information)[model.kin]
+        moved = inverse @ jacobian.mT @ information @ factor
         from_items[:, draw] = np.diag(inverse[:, model.kin])
-        from_interaction[:, draw] = (moved**2).sum(axis=(1, 2))
+        from_interaction[:, draw] = (moved**2).sum(axis=(0, 2))
     degrees = np.minimum(rank.freedom, units - 1).astype(np.int64)
     return {j: Precision(from_items[j], from_interaction[j], int(degrees[j])) for j in tested}

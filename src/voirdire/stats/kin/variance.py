@@ -7,12 +7,14 @@ summed over datasets first, so a random effect that recurs in each one is not av
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from voirdire.stats.arrays import Codes, Floats, ratio
+from voirdire.stats.cholesky import whitening
 from voirdire.stats.kin.dataset_fit import KinFit
-from voirdire.stats.kin.model import block_power, by_judge
+from voirdire.stats.kin.model import by_judge
 
 FAMILY_CORRELATION = 0.7
 """The correlation between one judge's random effects for two candidates of one family."""
@@ -33,15 +35,16 @@ def variances(fits: Sequence[KinFit], weights: Floats, family: Codes) -> tuple[F
     `weights` is fits by terms. The part from items is the sandwich variance, which is what
     refitting on resampled items tends to, and cannot diverge as a refit can.
     """
-    whitening = block_power(np.sum([each.information for each in fits], axis=0), -0.5)
-    from_items, excess = _sampling(fits, weights, whitening)
+    information = reduce(np.add, (each.information for each in fits))
+    whitener = np.array([whitening(block) for block in information])
+    from_items, excess = _sampling(fits, weights, whitener)
     # Unanimous votes leave no residuals, and so no variance. This adds that of one contrary vote.
     from_items += (weights * [each.model_variance for each in fits]).max(axis=0) ** 2
-    effect, exposure = _exposure(fits, weights, whitening, family_factor(family))
-    return from_items, effect @ _random_effect_variance(fits, excess, exposure)
+    effect, exposure = _exposure(fits, weights, whitener, family_factor(family))
+    return from_items, effect @ _random_effect_variance(fits, excess, exposure + 1e-12)
 
 
-def _sampling(fits: Sequence[KinFit], weights: Floats, whitening: Floats) -> tuple[Floats, Floats]:
+def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tuple[Floats, Floats]:
     """Each term's sandwich variance, and each judge's squared residual beyond what items explain.
 
     A cluster that occurs in several datasets is summed over them before it is squared.
@@ -51,50 +54,59 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitening: Floats) -> tup
     units = np.unique(np.concatenate([each.units for each in fits]))
     sandwich, total, squares = np.zeros(weights.shape[1]), np.zeros(size), np.zeros(size)
     for chunk in np.array_split(units, 1 + len(units) * size // _CHUNK_CELLS):
-        pulls, residuals = np.zeros((len(chunk), len(sandwich))), np.zeros((size, len(chunk)))
+        pulls, residuals = np.zeros((len(chunk), len(sandwich))), np.zeros((len(chunk), size))
         for each, weight in zip(fits, weights, strict=True):
             start, stop = np.searchsorted(each.units, [chunk[0], chunk[-1] + 1])
             if start == stop:
                 continue
-            rows, scores = np.searchsorted(chunk, each.units[start:stop]), each.scores[start:stop]
-            influence, gradient = each.linearise()
-            moved = np.asarray(scores @ influence.T)
+            rows = np.searchsorted(chunk, each.units[start:stop])
+            scores = each.scores if len(rows) == len(each.units) else each.scores[start:stop]
+            jacobian = model.jacobian(each.parameters)
+            moved = scores @ jacobian @ each.inverse
             pulls[rows] += moved[:, model.kin] * weight
-            residuals[:, rows] += scores.toarray().T - gradient @ moved.T
-        residuals = by_judge(whitening, residuals)
+            residuals[rows] += scores.toarray() - moved @ by_judge(each.information, jacobian).T
+        residuals = by_judge(whitener, residuals.T)
         sandwich += (pulls**2).sum(axis=0)
         total += residuals.sum(axis=1)
-        squares += (residuals**2).sum(axis=1)
+        squares += np.vecdot(residuals, residuals)
     return sandwich, (total**2 - squares).reshape(model.judges, -1).sum(axis=1)
 
 
 def _exposure(
-    fits: Sequence[KinFit], weights: Floats, whitening: Floats, factor: Floats
+    fits: Sequence[KinFit], weights: Floats, whitener: Floats, factor: Floats
 ) -> tuple[Floats, Floats]:
     """What random effects of unit variance in the column's judge would cause.
 
     The first result is the variance of each term, and the second each judge's squared residual.
     """
     model = fits[0].model
-    judges, own = model.judges, np.arange(model.judges)
-    effect = np.zeros((weights.shape[1], judges, model.candidates))
-    residual = np.zeros((judges, model.width, judges, model.candidates))
+    judges, models, own = model.judges, model.candidates, np.arange(model.judges)
+    effect = np.zeros((judges, weights.shape[1], models))
+    residual = np.zeros((judges, judges, model.width, models))
     for each, weight in zip(fits, weights, strict=True):
+        jacobian = model.jacobian(each.parameters).reshape(judges, model.width, -1)
+        gradient = each.information @ jacobian
         # A random effect shifts one utility, which changes the scores by the information matrix.
-        loadings = each.information[:, :, : model.candidates] @ factor
-        influence, gradient = each.linearise()
-        moved = carry(influence, loadings)
-        effect += moved[model.kin] * weight[:, None, None]
-        residual -= np.tensordot(gradient, moved, axes=1).reshape(residual.shape)
-        residual[own, :, own] += loadings
-    residual = by_judge(whitening, residual)
-    return (effect**2).sum(axis=2), np.einsum("iwjk,iwjk->ij", residual, residual) + 1e-12
+        loadings, pushed = each.information[:, :, :models] @ factor, gradient[:, :models].mT @ factor
+        moved = each.inverse @ pushed
+        effect += moved[:, model.kin] * weight[:, None]
+        if len(fits) == 1:
+            # The whitening then undoes the fit's own information, so the square can be expanded
+            # into traces, and no table of all utilities by all random effects is needed.
+            squares = _traces(moved @ moved.mT, jacobian.mT @ gradient)
+            squares[own, own] += _traces(factor[None], loadings[:, :models])[0]
+            squares[own, own] -= 2 * _traces(pushed, moved).diagonal()
+            break
+        residual -= (gradient.reshape(-1, len(each.inverse)) @ moved).reshape(residual.shape)
+        residual[own, own] += loadings
+    else:
+        squares = ((whitener @ residual) ** 2).sum(axis=(2, 3))
+    return (effect**2).sum(axis=2).T, np.maximum(squares.T, 0)
 
 
-def carry(influence: Floats, loadings: Floats) -> Floats:
-    """How far each random effect moves each parameter: parameters by judges by candidates."""
-    by_own_judge = influence.reshape(len(influence), *loadings.shape[:2]).swapaxes(0, 1)
-    return np.asarray(by_own_judge @ loadings).swapaxes(0, 1)
+def _traces(left: Floats, right: Floats) -> Floats:
+    """The trace of A'B, for each matrix A in `left` and B in `right`."""
+    return left.reshape(len(left), -1) @ right.reshape(len(right), -1).T
 
 
 def _random_effect_variance(fits: Sequence[KinFit], excess: Floats, exposure: Floats) -> Floats:
