@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from voirdire.analysis.build import build_report
 from voirdire.analysis.papers.authorship import with_authorship
@@ -108,7 +109,9 @@ def analyze(
     tables = replace(
         tables, hashes={**tables.hashes, **hashes}, warnings=(*tables.warnings, *notes)
     )
-    report = build_report(tables, lineage, seed=settings.seed, resamples=settings.resamples)
+    # The matrices are so small that further BLAS threads spend their time waiting in a busy loop.
+    with threadpool_limits(1, "blas"):
+        report = build_report(tables, lineage, seed=settings.seed, resamples=settings.resamples)
     if classifier:
         report = with_authorship(report, tables, lineage)
     if folder:

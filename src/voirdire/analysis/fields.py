@@ -1,14 +1,15 @@
 """Converts estimates to the fields of report rows, and adds q-values."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 from voirdire.report.rows import CorrectedRow, Record, Tested
 from voirdire.stats.bootstrap import IntervalEstimate
+from voirdire.stats.false_discovery import benjamini_hochberg
 from voirdire.stats.influence import Linearised
 from voirdire.stats.ppi import Corrected
 
@@ -19,7 +20,7 @@ Key = TypeVar("Key")
 
 def number(value: float | np.floating[Any] | None) -> float | None:
     """Round off the last bits, which vary with the number of BLAS threads. NaN becomes None."""
-    return None if value is None or not np.isfinite(value) else round(float(value), 10) + 0.0
+    return None if value is None or not math.isfinite(value) else round(float(value), 10) + 0.0
 
 
 def probability(p: float | None) -> float | None:
@@ -31,7 +32,7 @@ def interval_fields(estimate: IntervalEstimate | None, reason: str) -> dict[str,
     """The fields of a `Row`: the estimate, or else the reason."""
     if estimate is None:
         return {"reason": reason}
-    return {name: number(getattr(estimate, name)) for name in ("value", "low", "high")}
+    return {"value": number(estimate.value), "low": number(estimate.low), "high": number(estimate.high)}
 
 
 def tested_fields(estimate: IntervalEstimate | None, reason: str) -> dict[str, Any]:
@@ -73,7 +74,7 @@ def with_gap_q(rows: list[AnyCorrected]) -> list[AnyCorrected]:
 
 def q_values(p: Mapping[Key, float]) -> dict[Key, float]:
     """The Benjamini-Hochberg q-value of each p-value in one family."""
-    return dict(zip(p, false_discovery_control(list(p.values())).tolist(), strict=True))
+    return dict(zip(p, benjamini_hochberg(np.array([*p.values()])).tolist(), strict=True))
 
 
 def add_q_values(listed: Iterable[AnyRecord]) -> list[AnyRecord]:

@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Sparse: TypeAlias = "sparse.csr_array[np.float64]"
+Table: TypeAlias = "Floats | sparse.csc_array[np.float64]"
 
 
 def group_sums(group: Codes, values: Floats | Mask, size: int) -> Floats:
@@ -17,11 +18,21 @@ def group_sums(group: Codes, values: Floats | Mask, size: int) -> Floats:
     return np.bincount(group, weights=values, minlength=size).astype(np.float64, copy=False)
 
 
+def table_sums(row: Codes, column: Codes, values: Floats, shape: tuple[int, int]) -> Table:
+    """Returns the total of `values` in each row and column, as a sparse table if most are empty."""
+    # A product with the dense table is the faster one once about 1 entry in 16 is filled.
+    if (size := shape[0] * shape[1]) <= 16 * len(values):
+        return group_sums(row * shape[1] + column, values, size).reshape(shape)
+    return sparse.csc_array((values, (row, column)), shape=shape)
+
+
+def dense(table: Table) -> Floats:
+    return table if isinstance(table, np.ndarray) else table.toarray()
+
+
 def ratio(top: Floats, bottom: Floats | Codes) -> Floats:
     """Returns `top / bottom`, with NaN where `bottom` is zero."""
-    quotient = np.full(np.broadcast(top, bottom).shape, np.nan)
-    np.divide(top, bottom, out=quotient, where=bottom != 0)
-    return quotient
+    return np.asarray(top / np.where(bottom == 0, np.nan, bottom))
 
 
 def centred(values: Floats, group: Codes) -> Floats:

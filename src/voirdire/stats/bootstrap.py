@@ -6,25 +6,24 @@ on its last axis, and position 0 there is the original sample, so one formula gi
 estimate and its bootstrap distribution.
 """
 
+import math
 import zlib
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from voirdire.stats.arrays import Codes, Floats, group_sums, ratio
+from voirdire.stats.arrays import Codes, Floats, Table, ratio, table_sums
 
 ALPHA = 0.05
 _BLOCK_CELLS = 4_000_000
 _CACHED_CELLS = 400_000_000
 _ROUNDING = 1e-12
 _FADE = 3
-
-_Matrix: TypeAlias = "Floats | sparse.csc_array[np.float64]"
+_TAILS = np.array([-_ROUNDING, _ROUNDING, np.inf])
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ class ClusterBootstrap:
     def totals(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Floats:
         """Returns the sum of each cell's values in each resample."""
         blocks = self._blocks_of(unit)
-        return self._resample(_by_unit(blocks, unit, cell, values, cells), blocks)
+        return self._resample(blocks, _by_unit(blocks, unit, cell, values, cells))[0]
 
     def means(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Means:
         """Returns the mean of each cell's values in each resample, ignoring NaN values."""
@@ -104,9 +103,9 @@ class ClusterBootstrap:
             unit, cell, values = unit[known], cell[known], values[known]
         blocks = self._blocks_of(unit)
         counts = _by_unit(blocks, unit, cell, np.ones(len(unit)), cells)
-        totals = self.totals(unit, cell, values, cells)
+        totals = _by_unit(blocks, unit, cell, values, cells)
         return Means(
-            replicates=ratio(totals, self._resample(counts, blocks)),
+            replicates=ratio(*self._resample(blocks, totals, counts)),
             n=np.bincount(cell, minlength=cells),
             units=np.asarray(counts.astype(np.bool_).sum(axis=1)),
         )
@@ -126,14 +125,18 @@ class ClusterBootstrap:
         )
         return self._blocks[first - 1 : last]
 
-    def _resample(self, matrix: _Matrix, blocks: list[_Block]) -> Floats:
-        totals = np.zeros((matrix.shape[0], self.count + 1))
-        for block in blocks:
-            start = block.start - blocks[0].start
-            part = matrix[:, start : start + block.size]
-            used = np.flatnonzero(part.astype(np.bool_).sum(axis=0))
-            if len(used):
-                totals += part[:, used] @ self._counts(block)[used].astype(np.float64)
+    def _resample(self, blocks: list[_Block], *tables: Table) -> list[Floats]:
+        """Returns each table of cells by units, times how often each resample draws each unit."""
+        used = np.flatnonzero(sum(table.astype(np.bool_).sum(axis=0) for table in tables))
+        if not len(used):
+            return [np.zeros((table.shape[0], self.count + 1)) for table in tables]
+        starts = [block.start - blocks[0].start for block in blocks]
+        edges, totals = [*used.searchsorted(starts).tolist(), len(used)], list[Floats]()
+        for block, start, (first, stop) in zip(blocks, starts, pairwise(edges), strict=True):
+            if first < stop:
+                counts = self._counts(block)[used[first:stop] - start].astype(np.float64)
+                parts = [table[:, used[first:stop]] @ counts for table in tables]
+                totals = [*map(np.add, totals, parts, parts)] if totals else parts
         return totals
 
     def _counts(self, block: _Block) -> NDArray[np.uint8]:
@@ -153,14 +156,10 @@ class ClusterBootstrap:
         return counts
 
 
-def _by_unit(blocks: list[_Block], unit: Codes, cell: Codes, values: Floats, cells: int) -> _Matrix:
+def _by_unit(blocks: list[_Block], unit: Codes, cell: Codes, values: Floats, cells: int) -> Table:
     """Returns the total of each cell in each unit of the blocks."""
     column = unit - (blocks[0].start if blocks else 0)
-    width = sum(block.size for block in blocks)
-    # The dense product is the faster one once about 1 entry in 16 is filled.
-    if cells * width <= 16 * len(unit):
-        return group_sums(cell * width + column, values, cells * width).reshape(cells, width)
-    return sparse.csc_array((values, (cell, column)), shape=(cells, width))
+    return table_sums(cell, column, values, (cells, sum(block.size for block in blocks)))
 
 
 def bootstrap_interval(
@@ -171,16 +170,28 @@ def bootstrap_interval(
     `replicates` starts with the statistic itself, and if that is NaN the result is None. `units`
     is the number of units behind it, and `bounds` is its possible range.
     """
-    value, rest = float(replicates[0]), replicates[1:][~np.isnan(replicates[1:])]
-    if np.isnan(value) or not units or not len(rest):
+    if math.isnan(value := float(replicates[0])) or not units:
         return None
-    positions = (len(rest) - 1) * np.array([ALPHA / 2, 1 - ALPHA / 2])
-    low, high = np.interp(positions, np.arange(len(rest)), np.sort(rest)).tolist()
-    tail = min(np.count_nonzero(rest <= _ROUNDING), np.count_nonzero(rest >= -_ROUNDING))
-    p = 2 * (tail + 1) / (len(rest) + 1)
+    rest = np.sort(replicates[1:])
+    below, not_above, known = rest.searchsorted(_TAILS, "right").tolist()  # NaN is sorted last.
+    if not known:
+        return None
+    low, high = percentile_limits(rest[:known])
+    p = 2 * (min(not_above, known - below) + 1) / (known + 1)
     return allow_for_unseen(
         IntervalEstimate(value, min(low, value), max(high, value), p), units, bounds
     )
+
+
+def percentile_limits(ordered: NDArray[np.float64 | np.int32]) -> tuple[float, float]:
+    """Returns the limits of the middle 95% of sorted values, by linear interpolation."""
+
+    def percentile(share: float) -> float:
+        place = (len(ordered) - 1) * share
+        below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+        return below + (above - below) * (place % 1)
+
+    return percentile(ALPHA / 2), percentile(1 - ALPHA / 2)
 
 
 def allow_for_unseen(

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from voirdire.stats.arrays import Codes, Floats, Sparse, group_sums
+from voirdire.stats.arrays import Codes, Floats, Sparse, Table, group_sums, table_sums
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,13 @@ class Contrasts:
         for column, covariate in self._used:
             totals[:, column] = group_sums(self.judge, values * covariate, self.judges)
         return totals
+
+    def totals_by(self, group: Codes, values: Floats, groups: int) -> Table:
+        """`totals` within each group of comparisons: groups by all the judges' columns."""
+        columns = [*self._columns, *(self.judge * self.width + k for k, _ in self._used)]
+        entries = [values, -values, *(values * covariate for _, covariate in self._used)]
+        rows, shape = np.tile(group, len(columns)), (groups, self.judges * self.width)
+        return table_sums(rows, np.concatenate(columns), np.concatenate(entries), shape)
 
     def information(self, weight: Floats) -> Floats:
         """Each judge's weighted cross-product: judges by `width` by `width`."""

@@ -8,15 +8,15 @@ The last term is there only if one baseline meets several models, and `side` is 
 the baseline and -1 where `a` is. A controlled win rate is the mean fitted vote with no features.
 """
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, log_expit
 
-from voirdire.stats.arrays import Codes, Floats, ratio
+from voirdire.stats.arrays import Codes, Floats, Table, dense, group_sums, ratio, recoded, table_sums
 from voirdire.stats.bootstrap import IntervalEstimate
+from voirdire.stats.cholesky import solve
+from voirdire.stats.contrasts import Contrasts
 from voirdire.stats.votes import Comparisons
 from voirdire.stats.wilson import wilson_interval
 
@@ -27,8 +27,6 @@ _PRECISION = 1 / 10**2
 """Of the normal prior on strengths and slopes. It keeps them finite if a model wins every vote."""
 _MAX_STEPS = 50
 _TOLERANCE = 1e-5
-
-Matrix: TypeAlias = "sparse.csr_array[np.float64]"
 
 
 def controlled_win_rates(
@@ -42,30 +40,33 @@ def controlled_win_rates(
     """
     design = _Design.of(votes, features, models)
     fit = design.fit(votes.value)
-    sides, by_unit = design.sides, _indicators(np.unique(unit, return_inverse=True)[1]).T.tocsr()
-    sides = sides if weight is None else _scale(sides, weight)
-    met = abs(sides)
-    count = np.maximum(met.sum(axis=0), 1)
-    per_vote = sparse.diags_array(1 / count)
+    x, sides = design.x, replace(design.x, covariates=features.T[:0])
+    clusters, unit = recoded(unit)
+    weight = np.ones(len(votes)) if weight is None else weight
+    model, units_twice, weights_twice = np.append(x.a, x.b), np.tile(unit, 2), np.tile(weight, 2)
+    count = np.maximum(group_sums(model, weights_twice, models), 1)
     even = expit(fit.logit - features @ fit.coefficients[models:])
-    lead = (even - 0.5) @ sides / count
+    lead = sides.totals(weight * (even - 0.5))[0] / count
 
     # An item's difficulty moves with the coefficients, and with that item's own votes.
-    slope = (_scale(sides, even * (1 - even)) @ per_vote).T
-    gradient = (slope @ design.x).toarray()
-    gradient[:, models:] = 0
-    gradient -= ((slope @ design.items) @ fit.item_slopes).toarray()
-    through_fit = np.linalg.solve(fit.information, gradient.T).T
+    slope, gradient = weight * even * (1 - even), np.zeros((models, x.width))
+    gradient[:, :models] = sides.information(slope)[0]
+    if design.items:
+        by_item = sides.totals_by(design.item, slope * design.side, design.items)
+        gradient -= dense(by_item.T @ fit.item_slopes)
+    through_fit = solve(fit.information, gradient.T / count).T
 
-    direct = by_unit @ (_scale(sides, even - 0.5) - met @ sparse.diags_array(lead)) @ per_vote
-    scores = by_unit @ _scale(design.x, votes.value - expit(fit.logit))
+    shape = (len(clusters), models)
+    terms = weights_twice * (np.append(even - 0.5, 0.5 - even) - lead[model]) / count[model]
+    direct = table_sums(units_twice, model, terms, shape)
+    scores = x.totals_by(unit, votes.value - expit(fit.logit), len(clusters))
     # The prior's own variance keeps the interval wide if a feature only tells the models apart.
-    meat = (scores.T @ scores).toarray() + _PRECISION * np.eye(design.x.shape[1])
-    spread = through_fit @ meat + 2 * (direct.T @ scores).toarray()
-    variance = direct.power(2).sum(axis=0) + (spread * through_fit).sum(axis=1)
+    meat = dense(scores.T @ scores) + _PRECISION * np.eye(x.width)
+    spread = through_fit @ meat + 2 * dense(direct.T @ scores)
+    variance = (direct**2).sum(axis=0) + (spread * through_fit).sum(axis=1)
 
     fitted = 1 + features.shape[1]
-    units = (by_unit @ met).astype(np.bool_).sum(axis=0)
+    units = table_sums(units_twice, model, weights_twice, shape).astype(np.bool_).sum(axis=0)
     return [
         wilson_interval(0.5 + value, v * g / (g - fitted), g, g - fitted)
         if g >= MIN_UNITS
@@ -81,54 +82,58 @@ class _Fit:
     coefficients: Floats
     logit: Floats
     information: Floats
-    item_slopes: Matrix
+    item_slopes: Table
     """How far each item's difficulty falls when each coefficient rises."""
 
 
 @dataclass(frozen=True)
 class _Design:
-    """The regression's matrices, each with a row for each vote."""
+    """The regression's terms, each with a row for each vote."""
 
-    sides: Matrix
-    """1 in the column of `a`, and -1 in that of `b`."""
-    x: Matrix
-    """`sides`, followed by the features."""
-    items: Matrix
-    """`side` in the column of the item. It has no columns unless there is a baseline."""
+    x: Contrasts
+    """1 in the column of `a` and -1 in that of `b`, followed by the features."""
+    item: Codes
+    side: Floats
+    items: int
+    """The number of difficulties, which is zero unless there is a baseline."""
 
     @classmethod
     def of(cls, votes: Comparisons, features: Floats, models: int) -> "_Design":
-        sides = _indicators(votes.a, models) - _indicators(votes.b, models)
-        met = np.bincount(np.concatenate([votes.a, votes.b]))
-        items: Matrix = sparse.csr_array((len(votes), 0))
-        if met.max() == len(votes) and np.count_nonzero(met) > 2:
-            item = np.unique(votes.item, return_inverse=True)[1]
-            items = _scale(_indicators(item), np.where(votes.b == met.argmax(), 1.0, -1.0))
-        return cls(sides, sparse.hstack([sides, sparse.csr_array(features)], "csr"), items)
+        x = Contrasts(1, models, np.zeros_like(votes.a), votes.a, votes.b, features.T.copy())
+        met, (items, item) = np.bincount(np.append(votes.a, votes.b)), recoded(votes.item)
+        has_baseline = met.max() == len(votes) and np.count_nonzero(met) > 2
+        side = np.where(votes.b == met.argmax(), 1.0, -1.0)
+        return cls(x, item, side, len(items) if has_baseline else 0)
 
     def fit(self, vote: Floats) -> _Fit:
         """Runs Newton's method, halving any step that would lower the posterior."""
-        x, items, width = self.x, self.items, self.x.shape[1]
-        precision = np.repeat([_PRECISION, _ITEM_PRECISION], [width, items.shape[1]])
+        x, item, side, items, width = self.x, self.item, self.side, self.items, self.x.width
+        precision = np.repeat([_PRECISION, _ITEM_PRECISION], [width, items])
 
         def evaluate(theta: Floats) -> tuple[Floats, float]:
-            logit = np.asarray(x @ theta[:width] + items @ theta[width:])
-            likelihood = np.sum(log_expit(logit) - (1 - vote) * logit)
+            logit = x.predict(theta[None, :width]) + (side * theta[width:][item] if items else 0)
+            likelihood = log_expit(logit).sum() - (1 - vote) @ logit
             return logit, float(likelihood - precision @ theta**2 / 2)
 
-        theta, transposed = np.zeros(len(precision)), x.T.tocsr()
+        theta, prior = np.zeros(len(precision)), _PRECISION * np.eye(width)
+        item_slopes: Table = np.zeros((0, width))
+        item_step = np.zeros(0)
         logit, posterior = evaluate(theta)
         for _ in range(_MAX_STEPS):
             fitted = expit(logit)
             weight, residual = fitted * (1 - fitted), vote - fitted
-            score = np.concatenate([residual @ x, residual @ items]) - precision * theta
-            weighted = _scale(x, weight)
-            cross, curvature = items.T @ weighted, np.asarray(weight @ abs(items)) + _ITEM_PRECISION
-            item_slopes = _scale(cross.tocsr(), 1 / curvature)
-            information = (transposed @ weighted - cross.T @ item_slopes).toarray()
-            information += _PRECISION * np.eye(width)
-            step = np.linalg.solve(information, score[:width] - score[width:] @ item_slopes)
-            step = np.concatenate([step, score[width:] / curvature - item_slopes @ step])
+            score = x.totals(residual)[0] - _PRECISION * theta[:width]
+            information = x.information(weight)[0] + prior
+            if items:
+                curvature = group_sums(item, weight, items) + _ITEM_PRECISION
+                item_score = group_sums(item, side * residual, items)
+                item_step = (item_score - _ITEM_PRECISION * theta[width:]) / curvature
+                cross = x.totals_by(item, side * weight, items)
+                item_slopes = x.totals_by(item, side * weight / curvature[item], items)
+                information -= dense(cross.T @ item_slopes)
+                score -= item_step @ cross
+            step = solve(information, score)
+            step = np.concatenate([step, item_step - item_slopes @ step])
             if np.abs(step).max() < _TOLERANCE:
                 break
             while (trial := evaluate(theta + step))[1] < posterior - 1e-9 * abs(posterior):
@@ -140,15 +145,3 @@ class _Design:
 def relative_difference(a: Floats, b: Floats) -> Floats:
     """Returns (a - b) / (a + b), which is 0 where both are 0."""
     return np.where(a + b == 0, 0, ratio(a - b, a + b))
-
-
-def _indicators(codes: Codes, width: int | None = None) -> Matrix:
-    """Returns a matrix with a row for each code, and a 1 in that code's column."""
-    shape = (len(codes), width or int(codes.max()) + 1)
-    return sparse.csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape)
-
-
-def _scale(matrix: Matrix, factors: Floats) -> Matrix:
-    """Returns the matrix with each row multiplied by its factor."""
-    data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
-    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from voirdire.stats.arrays import Codes, Floats, group_sums, recoded
-from voirdire.stats.bootstrap import ALPHA, IntervalEstimate, unseen_margin
+from voirdire.stats.bootstrap import IntervalEstimate, unseen_margin
+from voirdire.stats.student import critical_t
 from voirdire.stats.wilson import wilson_interval
 
 Bounds = tuple[float, float]
@@ -54,11 +55,11 @@ class Linearised:
         share = min(max(round((self.value - low) / span, 14), 0), 1)
         found = wilson_interval(share, self.variance / span**2, self.units, self.freedom)
         if share in (0, 1):
-            shown = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * math.sqrt(self.variance) / span
+            shown = critical_t(self.freedom) * math.sqrt(self.variance) / span
             margin = min(max(unseen_margin(1, 0, self.units), shown), 1)
             found = replace(found, low=share * (1 - margin), high=max(share, margin))
-        ends = (low + span * each for each in (found.value, found.low, found.high))
-        return IntervalEstimate(next(ends), next(ends), next(ends), found.p)
+        value, below, above = (low + span * x for x in (found.value, found.low, found.high))
+        return IntervalEstimate(value, below, above, found.p)
 
 
 def by_unit(unit: Codes, values: Floats) -> tuple[Codes, Floats]:
@@ -103,7 +104,7 @@ def difference(one: Linearised, other: Linearised, bounds: Bounds = (0, 1)) -> I
     correlation = covariance(one, other) / spread if spread > _NO_VARIANCE else 0
 
     value, freedom = a.value - b.value, min(one.freedom, other.freedom)
-    t, span = float(stdtrit(freedom, 1 - ALPHA / 2)), bounds[1] - bounds[0] or 1
+    t, span = critical_t(freedom), bounds[1] - bounds[0] or 1
     shown = t * math.sqrt(max(one.variance + other.variance - 2 * correlation * spread, 0))
 
     def margin(x: float, y: float, room: float) -> float:

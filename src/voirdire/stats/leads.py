@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
-from scipy.stats import false_discovery_control
 
 from voirdire.stats.arrays import Floats, Mask
 from voirdire.stats.bootstrap import ALPHA
 from voirdire.stats.bradley_terry import Strengths
+from voirdire.stats.false_discovery import benjamini_hochberg
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
 
 
@@ -31,8 +31,9 @@ class Leads:
     def on(cls, board: Strengths) -> "Leads":
         """Each model's error is widened to Student's t. One on too few units leads none."""
         t = stdtrit(np.maximum(board.units - 1, 1), ALPHA / 2) / ndtri(ALPHA / 2)
-        errors = np.nan_to_num(board.replicates[:, 1:] - board.replicates[:, :1]) * t[:, None]
-        found = cls.of(board.replicates[:, 0], errors @ errors.T / errors.shape[1])
+        errors = board.replicates[:, 1:] - board.replicates[:, :1]
+        covariance = errors @ errors.T / errors.shape[1] * t * t[:, None]
+        found = cls.of(board.replicates[:, 0], covariance)
         few = board.units < MIN_UNITS
         return cls(found.above, np.where(few[:, None] | few, np.nan, found.p))
 
@@ -44,5 +45,5 @@ class Leads:
     def discovered(self) -> Mask:
         """The leads that are still significant at a false discovery rate over all the pairs."""
         tested, found = self.above & ~np.isnan(self.p), np.zeros_like(self.above)
-        found[tested] = false_discovery_control(self.p[tested]) < ALPHA
+        found[tested] = benjamini_hochberg(self.p[tested]) < ALPHA
         return found

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
-from scipy.stats import ttest_1samp
+from scipy.special import entr, stdtr
 
 from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio, run_ids
 from voirdire.stats.votes import Votes
@@ -84,4 +83,5 @@ def paired_t_test(differences: Floats) -> float | None:
     """Returns the one-sided p-value for a positive mean of `differences`. None if constant."""
     if len(differences) < 2 or np.ptp(differences) < 1e-12:
         return None
-    return float(ttest_1samp(differences, 0, alternative="greater").pvalue)
+    t = differences.mean() / np.sqrt(differences.var(ddof=1) / len(differences))
+    return float(stdtr(len(differences) - 1, -t))

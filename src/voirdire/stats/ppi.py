@@ -7,13 +7,15 @@ that were picked by the judge's vote are post-stratified instead.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtr
 
 from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio, recoded
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
 from voirdire.stats.influence import Bounds, Linearised, covariance, weighted_mean
+from voirdire.stats.student import critical_t
 
 MIN_UNITS = 10
 MIN_IN_STRATUM, SMALL_STRATUM = 3, 0.05
@@ -39,11 +41,11 @@ class Corrected:
         """Returns `raw`, the judge's own mean on the same units, less the corrected mean."""
         value, span = raw.value - self.mean.value, self.bounds[1] - self.bounds[0]
         error = math.sqrt(self.label_variance + np.sum((raw.influence - self.from_votes) ** 2))
-        margin = float(stdtrit(self.mean.freedom, 1 - ALPHA / 2)) * error
+        margin = critical_t(self.mean.freedom) * error
         p = 2 * float(stdtr(self.mean.freedom, -abs(value) / max(error, 1e-12)))
         return IntervalEstimate(value, max(value - margin, -span), min(value + margin, span), p)
 
-    @property
+    @cached_property
     def estimate(self) -> IntervalEstimate:
         return self.mean.interval(self.bounds)
 
@@ -89,21 +91,21 @@ def ppi_mean(
 
     def mean(of: Codes, values: Floats, weights: Floats) -> tuple[float, Floats]:
         """Returns the mean of `values`, and each unit's contribution to its error."""
-        value = float(weights @ values / weights.sum())
-        return value, group_sums(of, weights * (values - value), len(units)) / weights.sum()
+        value = float(weights @ values / (total := weights.sum()))
+        return value, group_sums(of, weights * (values - value), len(units)) / total
 
     labels, on_labels = mean(code[labelled], label[labelled], sampled)
     sample, on_sample = mean(code[labelled], vote[labelled], sampled)
     votes, on_all = mean(code, vote, weight)
     spread = on_sample @ on_sample
-    power = float(np.clip(on_labels @ on_sample / spread, 0, 1)) if spread > 1e-20 else 0.0
+    power = min(max(float(on_labels @ on_sample / spread), 0.0), 1.0) if spread > 1e-20 else 0.0
     residual = on_labels - power * on_sample
     # A judge can agree with a few labels by luck, so its errors count as at least one unit's: a
     # whole verdict, or a quarter of a longer scale.
     step = 1 if bounds == (0, 1) else (bounds[1] - bounds[0]) / 4
     unseen = max((step * power / g) ** 2 * (1 - g / len(units)) - float(residual @ residual), 0)
     corrected = Linearised(
-        value=float(np.clip(labels + power * (votes - sample), *bounds)),
+        value=float(min(max(labels + power * (votes - sample), bounds[0]), bounds[1])),
         unit=units,
         influence=(residual + power * on_all) * math.sqrt(g / (g - 2)),
         units=g,

@@ -1,7 +1,6 @@
 """Ranks, and the self-bias in ranks of Xu et al., arXiv 2509.26600."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from voirdire.stats.arrays import Codes, Floats
 
@@ -11,12 +10,23 @@ _DIGITS = 9
 
 def average_ranks(values: Floats) -> Floats:
     """Returns ranks along the last axis, with 1 for the highest. Ties share their mean rank."""
-    return np.asarray(rankdata(-np.round(values, _DIGITS), "average", axis=-1), np.float64)
+    return (values.shape[-1] + 1 + _ahead(values) - _ahead(-values)) / 2
 
 
 def min_ranks(values: Floats) -> Codes:
     """Returns ranks along the first axis, with 1 for the highest. Ties share their best rank."""
-    return np.asarray(rankdata(-np.round(values, _DIGITS), "min", axis=0), np.int64)
+    return 1 + _ahead(values.T).T
+
+
+def _ahead(values: Floats) -> Codes:
+    """Returns how many values along the last axis are higher than each."""
+    rounded = np.round(np.negative(values, order="C"), _DIGITS)
+    order = np.argsort(rounded)
+    ranked = np.take_along_axis(rounded, order, -1)
+    places, ahead = np.zeros((2, *order.shape), np.int64)
+    places[..., 1:] = (ranked[..., 1:] != ranked[..., :-1]) * np.arange(1, values.shape[-1])
+    np.put_along_axis(ahead, order, np.maximum.accumulate(places, axis=-1), -1)
+    return np.asarray(ahead)
 
 
 def self_bias(mean_rank: Floats, owner: int) -> Floats:

@@ -2,9 +2,10 @@
 
 import math
 
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
-from voirdire.stats.bootstrap import ALPHA, IntervalEstimate, unseen_margin
+from voirdire.stats.bootstrap import IntervalEstimate, unseen_margin
+from voirdire.stats.student import critical_t
 
 _NO_VARIANCE = 1e-18
 
@@ -17,7 +18,7 @@ def wilson_interval(rate: float, variance: float, units: int, freedom: int) -> I
     """
     spread = rate * (1 - rate)
     n = spread / variance if min(spread, variance) > _NO_VARIANCE else units
-    t = float(stdtrit(freedom, 1 - ALPHA / 2))
+    t = critical_t(freedom)
     centre = (rate + t**2 / (2 * n)) / (1 + t**2 / n)
     margin = t * math.sqrt(spread / n + t**2 / (4 * n**2)) / (1 + t**2 / n)
     # Units that nearly agree give a vast sample size, which says nothing of the units not seen.

@@ -1,7 +1,9 @@
 """Chooses the votes that each kin effect is fitted to, and pools the fits over datasets."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +22,8 @@ MIN_DATASET = 30
 _PRIOR_SHARE, _MAX_WEAK = 0.05, 3
 _NEGLIGIBLE = 0.01
 """A judge that lacks no more than this share of its peers' cases needs no fit of its own."""
+_FITS = WeakKeyDictionary[AnalysisData, dict[bytes, Fitted]]()
+"""The fits of each analysis in progress, by the hash of their inputs."""
 
 
 def against_peers(
@@ -126,8 +130,15 @@ def _fit(
     control_length: bool,
     start: Floats | None = None,
 ) -> Fitted:
-    cells = Cells.of(votes, terms, data.length_gap(votes) if control_length else None)
-    return fit_kin(cells, votes.value, data.unit_of_item[votes.item], start)
+    """A dataset's own rows and the pooled ones ask for the same fit, which is made only once."""
+    columns = votes.item, votes.judge, votes.a, votes.b, votes.value, votes.order
+    key, fits = hashlib.sha256(f"{control_length} {terms.shape}".encode()), _FITS.setdefault(data, {})
+    for each in *columns, terms, np.zeros(0) if start is None else start:
+        key.update(np.ascontiguousarray(each))
+    if key.digest() not in fits:
+        cells = Cells.of(votes, terms, data.length_gap(votes) if control_length else None)
+        fits[key.digest()] = fit_kin(cells, votes.value, data.unit_of_item[votes.item], start)
+    return fits[key.digest()]
 
 
 def _fits(

@@ -111,10 +111,11 @@ def _why_no_estimate(data: AnalysisData, *, lost_any: bool) -> str:
 
 def _mean(values: Floats) -> float | None:
     known = values[~np.isnan(values)]
-    return number(known.mean()) if len(known) else None
+    return number(known.sum() / len(known)) if len(known) else None
 
 
 def _correlation(x: Floats, y: Floats) -> float | None:
     if len(x) < 3 or min(np.ptp(x), np.ptp(y)) < 1e-9:
         return None
-    return number(np.corrcoef(x, y)[0, 1])
+    x, y = x - x.mean(), y - y.mean()
+    return number(x @ y / np.sqrt((x @ x) * (y @ y)))

@@ -14,7 +14,7 @@ from voirdire.analysis.fields import interval_fields, number
 from voirdire.analysis.labels.corrections import CorrectedWinRates
 from voirdire.report.rows import Board, Standing
 from voirdire.stats.arrays import Floats, Mask, group_sums, ratio
-from voirdire.stats.bootstrap import ALPHA, bootstrap_interval
+from voirdire.stats.bootstrap import bootstrap_interval, percentile_limits
 from voirdire.stats.bradley_terry import Strengths, strengths
 from voirdire.stats.kin.adjusted_votes import adjust
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
@@ -91,24 +91,21 @@ def leaderboards(view: DatasetView, rates: CorrectedWinRates | None = None) -> I
 
 def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
     """Each ranked model's score and rank, and its change of rank from the `naive` board."""
-    ranks = np.zeros(board.replicates.shape, np.int64)
-    ranks[board.ranked] = min_ranks(board.replicates[board.ranked])
-    limits = np.quantile(ranks[:, 1:], [ALPHA / 2, 1 - ALPHA / 2], axis=1)
-    fields: Fields = {}
-    for model in np.flatnonzero(board.ranked).tolist():
-        rank, units = int(ranks[model, 0]), int(board.units[model])
-        low, high = math.floor(limits[0, model]), math.ceil(limits[1, model])
+    models, replicates = np.flatnonzero(board.ranked).tolist(), board.replicates[board.ranked]
+    ranks, fields = min_ranks(replicates), Fields()
+    ordered = np.sort(ranks[:, 1:].astype(np.int32, order="C"))
+    for k, (model, scores) in enumerate(zip(models, expit(replicates), strict=True)):
+        rank, units = int(ranks[k, 0]), int(board.units[model])
+        low, high = percentile_limits(ordered[k])
         if units < MIN_UNITS:
-            low, high = 1, int(board.ranked.sum())
+            low, high = 1, len(models)
         fields[model] = {
-            **interval_fields(
-                bootstrap_interval(expit(board.replicates[model]), units, (0, 1)), ""
-            ),
+            **interval_fields(bootstrap_interval(scores, units, (0, 1)), ""),
             "n": int(board.votes[model]),
             "strength": number(board.replicates[model, 0]),
             "rank": rank,
-            "rank_low": min(low, rank),
-            "rank_high": max(high, rank),
+            "rank_low": min(math.floor(low), rank),
+            "rank_high": max(math.ceil(high), rank),
         }
     if naive:
         both = np.flatnonzero(naive.ranked & board.ranked)
