@@ -28,6 +28,7 @@ from voirdire.pipeline.inputs import SweepInputs
 from voirdire.providers.call import Failure, Target
 from voirdire.report.redaction import RelativePaths
 from voirdire.report.run import Run
+from voirdire.report.without_texts import without_texts
 from voirdire.serve.call_locks import CallLocks
 from voirdire.serve.checks import reply_with_findings
 from voirdire.serve.errors import ApiError, JsonReply, overloaded
@@ -124,27 +125,27 @@ class LiveChecks:
 
     async def _check(self, body: bytes, abandoned: asyncio.Event) -> JsonReply:
         try:
-            inputs, is_fresh = await self._unless(abandoned, self._read(body))
-            return await self._judge(inputs, is_fresh, abandoned)
+            inputs, check = await self._unless(abandoned, self._read(body))
+            return await self._judge(inputs, check, abandoned)
         except ApiError as error:
             return error.reply
         except VoirdireError as error:
             cause = RelativePaths([normalize_location(self._out)]).within(str(error))
             return ApiError("unavailable", f"The service cannot run live checks: {cause}").reply
 
-    async def _read(self, body: bytes) -> tuple[SweepInputs, bool]:
+    async def _read(self, body: bytes) -> tuple[SweepInputs, LiveCheck]:
         check = await asyncio.to_thread(parse, LiveCheck, body, self._limits)
-        return await asyncio.to_thread(inputs_of, check, self._inputs, self._limits), check.fresh
+        return await asyncio.to_thread(inputs_of, check, self._inputs, self._limits), check
 
     async def _judge(
-        self, inputs: SweepInputs, is_fresh: bool, abandoned: asyncio.Event
+        self, inputs: SweepInputs, check: LiveCheck, abandoned: asyncio.Event
     ) -> JsonReply:
         storage, started = await self._open(), time.time_ns() // 1000
         targets = map(_for_waiting_caller, inputs.judge_targets())
         settings = await asyncio.gather(
             *(self._unless(abandoned, self._setting(storage, inputs, t)) for t in targets)
         )
-        planning = asyncio.to_thread(_planned, inputs, settings, is_fresh)
+        planning = asyncio.to_thread(_planned, inputs, settings, check.fresh)
         study, steps, keys = await self._unless(abandoned, planning)
         async with self._coordinator(storage, abandoned) as coordinator:
             coordinator.notes += [note for setting in settings for note in setting.notes]
@@ -162,7 +163,8 @@ class LiveChecks:
             run = sweep_run.record(*((0, 0) if pairs is None else (len(pairs), pairs.skipped)))
             # The report is computed while the coordinator releases its permits.
             replayed = partial(_replayed, storage.log, keys, started)
-            reply = asyncio.create_task(asyncio.to_thread(_reply, inputs, study, run, replayed))
+            replying = asyncio.to_thread(_reply, inputs, study, run, replayed, texts=check.texts)
+            reply = asyncio.create_task(replying)
         return await self._unless(abandoned, reply)
 
     async def _unless(self, abandoned: asyncio.Event, work: Awaitable[T]) -> T:
@@ -307,7 +309,11 @@ def _replayed(log: CallLog, keys: Sequence[bytes], started: int) -> Keys:
     return np.unique(reply_ids(log, wanted, before=started).astype(wanted.dtype))
 
 
-def _reply(inputs: SweepInputs, study: Study, run: Run, replayed: Callable[[], Keys]) -> JsonReply:
+def _reply(
+    inputs: SweepInputs, study: Study, run: Run, replayed: Callable[[], Keys], *, texts: bool
+) -> JsonReply:
     # The sweep file's addresses and paths are for the operator, not the caller.
     run = run.model_copy(update={"config": {}})
-    return reply_with_findings(result_of(inputs, study, run, replayed()))
+    result = result_of(inputs, study, run, replayed())
+    report = result.report if texts else without_texts(result.report)
+    return reply_with_findings(result.model_copy(update={"report": report}))

@@ -18,10 +18,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from voirdire.config.lineage import RELATIONS
-from voirdire.report import formatting, row_filters
+from voirdire.report import formatting, ranking, row_filters
 from voirdire.report.overview import GRADES, Overview
-from voirdire.report.page import history, text
+from voirdire.report.page import columns, history, names, text
 from voirdire.report.page.axis import axis_for, shade
+from voirdire.report.publish.figures import figure_url
 from voirdire.report.schema import ReportData
 from voirdire.report.win_rate_rows import REFERENCES
 from voirdire.stats.bootstrap import ALPHA
@@ -47,21 +48,31 @@ def render_fragment(report: ReportData) -> str:
 
 
 def render_document(template: str, **context: object) -> str:
-    """Render a template that extends document.html. It has the macros of parts.html as `ui`."""
+    """Render a template that extends document.html. It has the macros of parts.html as `ui`.
+
+    `simulated` names the simulated models. Given `model_names`, all the models on the page, tables
+    show the part that differs of long names that begin alike.
+    """
     style, script = _assets(".css"), _assets(".js")
-    # The policy is a second defence, in case escaping ever fails.
-    policy = (
+    page = _environment().get_template(template)
+    return page.render(
+        _with_macros(context), style=style, script=script, policy=policy(style, script)
+    )
+
+
+def policy(style: str, script: str) -> str:
+    """Return a policy that allows only these. It is a second defence, in case escaping fails."""
+    return (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    page = _environment().get_template(template)
-    return page.render(_with_macros(context), style=style, script=script, policy=policy)
 
 
 def _report_context(report: ReportData) -> dict[str, object]:
     overview = Overview(report)
     context = {"report": report, "overall": report.overall, "overview": overview}
-    return _with_macros({**context, "simulated": overview.simulated})
+    model_names = [*report.judges, *report.candidates]
+    return _with_macros({**context, "simulated": overview.simulated, "model_names": model_names})
 
 
 def _with_macros(context: dict[str, object]) -> dict[str, object]:
@@ -102,11 +113,17 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(axis_for=axis_for, shade=shade, RELATIONS=RELATIONS, ALPHA=ALPHA)
+    environment.globals.update(figure_url=figure_url)
     environment.globals.update(GRADES=GRADES, MEASURES=formatting.MEASURES, REFERENCES=REFERENCES)
     environment.globals.update(charts=history.charts, MAX_CHARTS=history.MAX_CHARTS)
     for function in formatting.count, formatting.dollars, formatting.listing, text.prose:
         environment.filters[function.__name__] = function
     for name in "number", "percent", "points", "probability", "upper_bound":
         environment.filters[name] = text.typeset(getattr(formatting, name))
-    environment.filters.update({each.__name__: each for each in row_filters.FILTERS})
+    filters = (
+        *row_filters.FILTERS,
+        *(ranking.baselines, ranking.ranks_among, names.cut, names.short_names, text.breakable),
+        *(columns.explained, columns.labelled, columns.tags_in),
+    )
+    environment.filters.update({each.__name__: each for each in filters})
     return environment
