@@ -9,6 +9,7 @@ from voirdire.stats.kin import variance as kin_variance
 from voirdire.stats.kin.dataset_fit import Cells, fit_kin
 from voirdire.stats.kin.estimate import pool
 from voirdire.stats.kin.identifiability import terms_by_judge
+from voirdire.stats.kin.model import KinModel
 from voirdire.stats.votes import Comparisons
 
 JUDGES, MODELS = 3, 6
@@ -27,6 +28,18 @@ def dataset(seed, units, favour=0.0):
     return fit_kin(Cells.of(votes, terms_by_judge(KIN)), value, np.array(units)[item])
 
 
+def slow_utilities(model, parameters):
+    strength, offset, kin, slopes = np.split(parameters, [MODELS, model.kin.start, model.kin.stop])
+    utility = np.outer(1 + offset - offset.mean(), strength) + np.tensordot(kin, model.related, 1)
+    return np.hstack([utility, slopes.reshape(JUDGES, -1)]).ravel()
+
+
+def slow_jacobian(model, parameters):
+    """The utilities are linear in each parameter, so a difference is exact."""
+    moved = [slow_utilities(model, parameters + step) for step in np.eye(len(parameters))]
+    return (moved - slow_utilities(model, parameters)).T
+
+
 def slow_variances(fits, term):
     """The variance from items, and that from tastes per unit of each judge's taste variance."""
     model = fits[0].model
@@ -37,7 +50,7 @@ def slow_variances(fits, term):
     weights = (1 / h) / (1 / h).sum()
     pulls, leftovers, effect, loadings, total = {}, {}, 0, 0, 0
     for fit, weight in zip(fits, weights, strict=True):
-        information, jacobian = block_diag(*fit.information), model.jacobian(fit.parameters)
+        information, jacobian = block_diag(*fit.information), slow_jacobian(model, fit.parameters)
         influence = fit.inverse @ jacobian.T
         leftover = np.eye(len(information)) - information @ jacobian @ influence
         for unit, score in zip(fit.units, fit.scores.toarray(), strict=True):
@@ -50,7 +63,7 @@ def slow_variances(fits, term):
     residuals = np.array(list(leftovers.values())) @ whitening
     excess = (residuals.sum(axis=0) ** 2 - (residuals**2).sum(axis=0)).reshape(JUDGES, -1).sum(1)
     exposure = ((whitening @ loadings) ** 2).reshape(JUDGES, -1, JUDGES, MODELS).sum(axis=(1, 3))
-    variance = kin_variance._random_effect_variance(fits, excess, exposure)
+    variance = kin_variance._random_effect_variance(fits, excess, exposure.sum(1), exposure.sum(0))
     from_items = sum(pull**2 for pull in pulls.values()) + (weights * h).max() ** 2
     return weights, from_items, (effect.reshape(JUDGES, -1) ** 2).sum(axis=1) @ variance
 
@@ -68,6 +81,26 @@ def test_pooling_agrees_with_the_slow_twin(monkeypatch, chunk_cells):
         assert effect.error_items**2 == pytest.approx(from_items * 130 / 127)
         assert effect.error**2 - effect.error_items**2 == pytest.approx(from_tastes, rel=1e-4)
         assert from_tastes > from_items / 2
+
+
+def test_one_dataset_agrees_with_the_slow_twin():
+    fits = [dataset(1, range(60), 0.5)]
+    for term, effect in enumerate(pool(fits, FAMILY)):
+        from_tastes = slow_variances(fits, term)[2]
+        assert effect.error**2 - effect.error_items**2 == pytest.approx(from_tastes, rel=1e-4)
+
+
+@pytest.mark.parametrize(("terms", "covariates"), [(0, 0), (1, 1), (4, 2)])
+def test_the_jacobian_agrees_with_its_dense_form(terms, covariates):
+    rng = np.random.default_rng(0)
+    model = KinModel(1.0 * (rng.random((terms, JUDGES, MODELS)) < 0.15), covariates)
+    parameters = rng.normal(size=len(model.precision))
+    roots = rng.normal(size=(JUDGES, model.width, model.width))
+    jacobian, dense = model.jacobian(parameters), slow_jacobian(model, parameters)
+    assert model.utilities(parameters).ravel() == pytest.approx(slow_utilities(model, parameters))
+    assert jacobian.matrix() == pytest.approx(dense)
+    information = dense.T @ block_diag(*roots @ roots.mT) @ dense
+    assert jacobian.information(roots @ roots.mT) == pytest.approx(information)
 
 
 def test_a_taste_that_recurs_in_each_dataset_is_not_averaged_away():

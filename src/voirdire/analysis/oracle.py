@@ -1,6 +1,7 @@
 """The oracle: the ground truth on single responses, and on which of two is better."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow as pa
 from voirdire.analysis.codes import Lookup, encode, numbers
 from voirdire.analysis.scores.verdicts import NO_CRITERION
 from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, run_ids
-from voirdire.stats.votes import round_vote
+from voirdire.stats.votes import round_vote, score_differences
 from voirdire.tables.crosscheck import distinct
 from voirdire.tables.schema import Tables
 
@@ -139,6 +140,14 @@ class Oracle:
     def pair_keys(self, item: Codes, a: Codes, b: Codes) -> Codes:
         """One integer for each item and unordered pair of models."""
         return (item * self._width + np.minimum(a, b)) * self._width + np.maximum(a, b)
+
+    @cached_property
+    def decided(self) -> Codes:
+        """The `pair_keys` of every pair that has a label or two labelled responses, in order."""
+        item, model = np.divmod(self.correct.keys, self._width)
+        pairs = score_differences(item, np.zeros_like(item), model, self.correct.values)
+        keys = np.sort(np.append(self.labels.keys, self.pair_keys(pairs.item, pairs.a, pairs.b)))
+        return keys[np.diff(keys, prepend=-1) > 0]
 
     def votes(self, item: Codes, a: Codes, b: Codes) -> Floats:
         """1 where `a` is better, 0 where `b` is, one half for a draw, and NaN if it is unknown."""

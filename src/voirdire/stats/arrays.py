@@ -54,8 +54,10 @@ def count_distinct(codes: Codes) -> int:
 def recoded(codes: Codes) -> tuple[Codes, Codes]:
     """Returns the distinct codes and each entry's place among them, with no sorting."""
     least = int(codes.min()) if len(codes) else 0
-    is_used = np.bincount(codes - least) > 0
-    return least + np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[codes - least]
+    places = np.bincount(offsets := codes - least)
+    (used,) = (places > 0).nonzero()
+    places[used] = np.arange(len(used))
+    return least + used, places[offsets]
 
 
 def run_ids(keys: Codes) -> Codes:

@@ -16,11 +16,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from voirdire.stats.arrays import Codes, Floats, Table, ratio, table_sums
+from voirdire.stats.arrays import Codes, Floats, Table, table_sums
 
 ALPHA = 0.05
 _BLOCK_CELLS = 4_000_000
 _CACHED_CELLS = 400_000_000
+_DRAWS_AT_ONCE = 30_000
+"""So few that they stay in the processor's cache."""
 _ROUNDING = 1e-12
 _FADE = 3
 _TAILS = np.array([-_ROUNDING, _ROUNDING, np.inf])
@@ -103,9 +105,11 @@ class ClusterBootstrap:
             unit, cell, values = unit[known], cell[known], values[known]
         blocks = self._blocks_of(unit)
         counts = _by_unit(blocks, unit, cell, np.ones(len(unit)), cells)
-        totals = _by_unit(blocks, unit, cell, values, cells)
+        sums, sizes = self._resample(blocks, _by_unit(blocks, unit, cell, values, cells), counts)
+        with np.errstate(invalid="ignore"):
+            sums /= sizes
         return Means(
-            replicates=ratio(*self._resample(blocks, totals, counts)),
+            replicates=sums,
             n=np.bincount(cell, minlength=cells),
             units=np.asarray(counts.astype(np.bool_).sum(axis=1)),
         )
@@ -146,11 +150,16 @@ class ClusterBootstrap:
         """
         if block.start in self._cache:
             return self._cache[block.start]
-        sampled = np.random.default_rng(block.seed).integers(block.size, size=block.draws.sum())
-        sampled += np.repeat(np.arange(self.count) * block.size, block.draws)
-        drawn = np.bincount(sampled, minlength=block.size * self.count).reshape(self.count, -1)
-        counts = np.ones((block.size, self.count + 1), np.uint8)
-        counts[:, 1:] = drawn.astype(np.uint8).T
+        rng, size = np.random.default_rng(block.seed), block.size
+        drawn = np.ones((self.count + 1, size), np.uint8)
+        step = max(1, _DRAWS_AT_ONCE // size)
+        for first in range(0, self.count, step):
+            draws = block.draws[first : first + step]
+            sampled = rng.integers(size, size=draws.sum())
+            sampled += np.repeat(np.arange(len(draws)) * size, draws)
+            tally = np.bincount(sampled, minlength=len(draws) * size)
+            drawn[1 + first : 1 + first + step] = tally.reshape(-1, size)
+        counts = drawn.T.copy()
         if block.start * self.count < _CACHED_CELLS:
             self._cache[block.start] = counts
         return counts

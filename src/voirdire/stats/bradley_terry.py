@@ -1,13 +1,14 @@
 """Bradley-Terry strengths with bootstrap replicates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from voirdire.stats.arrays import Codes, Floats, Mask, group_sums
+from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, recoded
 from voirdire.stats.bootstrap import ClusterBootstrap
+from voirdire.stats.cholesky import solve
 from voirdire.stats.kin.model import KinModel, fit
 from voirdire.stats.votes import Comparisons
 
@@ -43,14 +44,14 @@ def strengths(
     replicates = np.full((models, resamples.count + 1), np.nan)
     if not len(votes):
         return Strengths(played > 0, replicates, played, played)
-    met = np.bincount(votes.a * models + votes.b, minlength=models**2).reshape(models, models)
-    _, component = connected_components(sparse.csr_array(met), directed=False)
-    ranked = component == np.bincount(component).argmax()
-    votes = votes.take(ranked[votes.a])
+    pairs, cell = recoded(votes.a * models + votes.b)
+    a, b = np.divmod(pairs, models)
+    ranked = _largest_component(a, b, models)
+    if not ranked[a].all():
+        found = strengths(votes.take(ranked[votes.a]), unit_of_item, models, resamples, removed)
+        return replace(found, votes=played)
 
-    a, b = np.nonzero(met * ranked)
-    cell = (np.cumsum(met * ranked > 0) - 1)[votes.a * models + votes.b]
-    count = met[a, b].astype(np.float64)
+    count = np.bincount(cell).astype(np.float64)
     model = KinModel(np.zeros((0, 1, models)))
     contrasts = model.contrasts(np.zeros_like(a), a, b)
     full = fit(model, contrasts, group_sums(cell, votes.value, len(a)) / count, count)
@@ -61,8 +62,19 @@ def strengths(
     if removed is not None:
         scores -= removed * ranked[:, None]
     hessian = full.information[0] + np.diag(model.precision[:models])
-    moved = full.parameters[:models, None] + np.linalg.solve(hessian, scores - scores[:, :1])
-    replicates[ranked] = moved[ranked] - moved[ranked].mean(axis=0)
-    present = np.zeros((models, resamples.units), np.bool_)
-    present[side, unit] = True
+    centring = np.eye(models)[ranked] - ranked / np.count_nonzero(ranked)
+    step = solve(hessian, centring.T).T
+    moved = step @ scores
+    replicates[ranked] = moved + (centring @ full.parameters[:models] - moved[:, 0])[:, None]
+    units, place = recoded(unit)
+    present = np.zeros((models, len(units)), np.bool_)
+    present[side, place] = True
     return Strengths(ranked, replicates, played, present.sum(axis=1))
+
+
+def _largest_component(a: Codes, b: Codes, models: int) -> Mask:
+    """Returns the largest set of models that the pairs connect. `a` must be sorted."""
+    starts = a.searchsorted(np.arange(models + 1))
+    graph = sparse.csr_array((np.ones(len(a)), b, starts), shape=(models, models))
+    _, component = connected_components(graph, directed=False)
+    return np.asarray(component == np.bincount(component).argmax())

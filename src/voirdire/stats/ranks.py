@@ -1,8 +1,11 @@
 """Ranks, and the self-bias in ranks of Xu et al., arXiv 2509.26600."""
 
-import numpy as np
+import math
 
-from voirdire.stats.arrays import Codes, Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from voirdire.stats.arrays import Floats
 
 _DIGITS = 9
 """Sums of the same votes in another order differ in their last bits, and are still ties."""
@@ -13,19 +16,21 @@ def average_ranks(values: Floats) -> Floats:
     return (values.shape[-1] + 1 + _ahead(values) - _ahead(-values)) / 2
 
 
-def min_ranks(values: Floats) -> Codes:
+def min_ranks(values: Floats) -> NDArray[np.int32]:
     """Returns ranks along the first axis, with 1 for the highest. Ties share their best rank."""
     return 1 + _ahead(values.T).T
 
 
-def _ahead(values: Floats) -> Codes:
+def _ahead(values: Floats) -> NDArray[np.int32]:
     """Returns how many values along the last axis are higher than each."""
-    rounded = np.round(np.negative(values, order="C"), _DIGITS)
+    rounded, size = np.round(np.negative(values, order="C"), _DIGITS), values.shape[-1]
     order = np.argsort(rounded)
-    ranked = np.take_along_axis(rounded, order, -1)
-    places, ahead = np.zeros((2, *order.shape), np.int64)
-    places[..., 1:] = (ranked[..., 1:] != ranked[..., :-1]) * np.arange(1, values.shape[-1])
-    np.put_along_axis(ahead, order, np.maximum.accumulate(places, axis=-1), -1)
+    rounded.sort()
+    # In sorted order a value's place is the answer, except that a tie takes its first place.
+    places, ahead = np.zeros((2, *order.shape), np.int32)
+    places[..., 1:] = (rounded[..., 1:] != rounded[..., :-1]) * np.arange(1, size, dtype=np.int32)
+    order += size * np.arange(math.prod(order.shape[:-1])).reshape(*order.shape[:-1], 1)
+    ahead.ravel()[order] = np.maximum.accumulate(places, axis=-1)
     return np.asarray(ahead)
 
 

@@ -21,7 +21,7 @@ from voirdire.stats.kin.dataset_fit import MIN_UNITS
 from voirdire.stats.leads import Leads
 from voirdire.stats.ranks import min_ranks
 from voirdire.stats.round_robin import round_robin
-from voirdire.stats.votes import Comparisons, score_differences
+from voirdire.stats.votes import Comparisons
 
 Fields = dict[int, dict[str, Any]]
 """The fields of each ranked model's row."""
@@ -93,7 +93,7 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
     """Each ranked model's score and rank, and its change of rank from the `naive` board."""
     models, replicates = np.flatnonzero(board.ranked).tolist(), board.replicates[board.ranked]
     ranks, fields = min_ranks(replicates), Fields()
-    ordered = np.sort(ranks[:, 1:].astype(np.int32, order="C"))
+    ordered = np.sort(ranks[:, 1:].copy())
     for k, (model, scores) in enumerate(zip(models, expit(replicates), strict=True)):
         rank, units = int(ranks[k, 0]), int(board.units[model])
         low, high = percentile_limits(ordered[k])
@@ -179,10 +179,7 @@ def _shown_first(votes: Comparisons, models: int) -> Floats:
 def _oracle_pairs(view: DatasetView) -> Comparisons:
     """Every pair that the oracle decides on the judged items, whether it was judged or not."""
     data = view.data
-    width = len(data.models)
-    item, model = np.divmod(data.correct.keys, width)
-    answers = score_differences(item, np.zeros_like(item), model, data.correct.values)
-    keys = np.union1d(data.labels.keys, data.pair_keys(answers.item, answers.a, answers.b))
+    width, keys = len(data.models), data.ground_truth.decided
     keys = keys[view.has_item[keys // width**2]]
     item, a, b, zeros = keys // width**2, keys // width % width, keys % width, np.zeros_like(keys)
     pairs = Comparisons(item, zeros, a, b, zeros.astype(np.float64), zeros.astype(np.int8))

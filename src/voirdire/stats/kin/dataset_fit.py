@@ -53,9 +53,9 @@ class Cells:
             return cls(model, np.arange(len(votes)), contrasts, np.ones(len(votes)), votes.value)
         model, shape = KinModel(related, 1), (*related.shape[1:], related.shape[2], 3)
         key = ((votes.judge * shape[1] + votes.a) * shape[1] + votes.b) * 3 + order + 1
-        sizes = np.bincount(key)
-        judge, a, b, side = np.unravel_index(np.flatnonzero(sizes), shape)
-        cell, count = (np.cumsum(sizes > 0) - 1)[key], sizes[sizes > 0].astype(np.float64)
+        keys, cell = recoded(key)
+        judge, a, b, side = np.unravel_index(keys, shape)
+        count = np.bincount(cell).astype(np.float64)
         mean = group_sums(cell, votes.value, len(count)) / count
         return cls(model, cell, model.contrasts(judge, a, b, side - 1), count, mean)
 
@@ -167,13 +167,13 @@ def fit_points(differences: Comparisons, related: Floats) -> tuple[Floats, Float
 
     This is the kin model without the logit, with each judge scaled to unit spread.
     """
-    cells, judge = Cells.of(differences, related), differences.judge
-    model = cells.model
+    cells, judge, model = Cells.of(differences, related), differences.judge, KinModel(related)
+    contrasts = model.contrasts(cells.contrasts.judge, cells.contrasts.a, cells.contrasts.b)
     squares = group_sums(judge, differences.value**2, model.judges)
     spread = np.sqrt(ratio(squares, np.bincount(judge, minlength=model.judges)))
     scale = np.where(spread > 0, spread, 1.0)
-    scaled = cells.mean / scale[cells.contrasts.judge]
-    full = fit(model, cells.contrasts, scaled, cells.count, linear=True)
+    scaled = cells.mean / scale[contrasts.judge]
+    full = fit(model, contrasts, scaled, cells.count, linear=True)
     inverse = model.covariance(full.parameters, full.information)
     return full.parameters[model.kin] * scale, 1 / np.diag(inverse)[model.kin]
 

@@ -24,7 +24,7 @@ def identifiability(model: KinModel, contrasts: Contrasts) -> Identifiability:
     """Find the rank of the model's information at a random point, where it is at its maximum."""
     blocks = contrasts.information(np.ones(len(contrasts)))
     point = np.random.default_rng(0).uniform(-0.5, 0.5, len(model.precision))
-    unknown = null_space(model.information(point, blocks))
+    unknown = null_space(model.jacobian(point).information(blocks))
     estimable = (unknown[model.kin] ** 2).sum(axis=1) < 1e-9
     return Identifiability(estimable, sum(map(rank, blocks)) - (len(point) - unknown.shape[1]))
 

@@ -6,7 +6,13 @@ It is a Bradley-Terry model with a discrimination for each judge, as in item res
     utility_ja = sharpness_j * strength_a + sum over terms t of kin_t * related_tja
 
 The data enter only through each judge's utilities and slopes, so the algebra is done in that small
-space, whatever the number of votes.
+space, whatever the number of votes. Apart from the strengths, few parameters bear on any one judge,
+so its rows of the Jacobian are
+
+    J_j = [sharpness_j * identity, D_j P_j]
+
+The columns of D_j are the directions in which those few move its utilities and slopes, and P_j
+places them among all the parameters.
 """
 
 from dataclasses import dataclass
@@ -33,11 +39,11 @@ class KinModel:
     """Terms by judges by candidates: 1 where the term applies."""
     covariates: int = 0
 
-    @property
+    @cached_property
     def judges(self) -> int:
         return int(self.related.shape[1])
 
-    @property
+    @cached_property
     def candidates(self) -> int:
         return int(self.related.shape[2])
 
@@ -46,7 +52,7 @@ class KinModel:
         """The number of utilities and slopes of one judge."""
         return self.candidates + self.covariates
 
-    @property
+    @cached_property
     def kin(self) -> slice:
         """Where the kin terms are among the parameters."""
         start = self.candidates + self.judges
@@ -65,87 +71,77 @@ class KinModel:
 
     def utilities(self, parameters: Floats) -> Floats:
         strength, discrimination = self.split(parameters)
-        utility = discrimination[:, None] * strength
-        utility += parameters[self.kin] @ self.related.swapaxes(0, 1)
-        slopes = parameters[self.kin.stop :].reshape(self.judges, self.covariates)
-        return np.concatenate([utility, slopes], axis=1)
+        directions, places = self._local
+        found = directions @ (places @ parameters[self.candidates :])[..., None]
+        found[:, : self.candidates, 0] += discrimination[:, None] * strength
+        return np.asarray(found[..., 0])
 
-    def jacobian(self, parameters: Floats) -> Floats:
+    def jacobian(self, parameters: Floats) -> "Jacobian":
         """The derivative of the utilities with respect to the parameters."""
         strength, discrimination = self.split(parameters)
-        judges, models = self.judges, self.candidates
-        centring = self._centring
-        jacobian = np.zeros((judges, self.width, len(parameters)))
-        jacobian[:, :models, :models] = discrimination[:, None, None] * np.eye(models)
-        jacobian[:, :models, models : self.kin.start] = strength[:, None] * centring[:, None, :]
-        jacobian[:, :models, self.kin] = self.related.transpose(1, 2, 0)
-        jacobian[:, models:, self.kin.stop :] = self._own_slopes.swapaxes(1, 2)
-        return jacobian.reshape(-1, len(parameters))
-
-    def score(self, parameters: Floats, totals: Floats) -> Floats:
-        """The score J'u for the parameters, from the score u for each judge's utilities."""
-        strength, discrimination = self.split(parameters)
-        own, slopes = totals[:, : self.candidates], totals[:, self.candidates :]
-        kin = self._terms @ own.ravel()
-        return np.concatenate(
-            [discrimination @ own, self._centring @ own @ strength, kin, slopes.ravel()]
-        )
-
-    def information(self, parameters: Floats, blocks: Floats) -> Floats:
-        """The information J'IJ about the parameters, from each judge's block of I.
-
-        The Jacobian J is mostly zeros, so the product is written out for each two kinds of
-        parameter: strengths (s), discriminations (d), kin terms (k) and slopes (c).
-        """
-        strength, discrimination = self.split(parameters)
-        judges, models, centring = self.judges, self.candidates, self._centring
-        s, d = slice(models), slice(models, self.kin.start)
-        k, c = self.kin, slice(self.kin.stop, None)
-        own = blocks[:, :models, :models]
-        on_strength, on_kin = own @ strength, own @ self.related.transpose(1, 2, 0)
-        found = np.zeros((len(parameters), len(parameters)))
-        found[s, d] = on_strength.T * discrimination @ centring
-        found[s, k] = discrimination @ on_kin.swapaxes(0, 1)
-        found[d, k] = centring @ (strength @ on_kin)
-        if self.covariates:
-            on_slopes = blocks[:, :models, models:]
-            by_kind = [
-                discrimination[:, None, None] * on_slopes,
-                centring[:, :, None] * (strength @ on_slopes)[:, None],
-                self.related.swapaxes(0, 1) @ on_slopes,
-                self._own_slopes @ blocks[:, models:, models:] / 2,
-            ]
-            found[:, c] = np.concatenate(by_kind, axis=1).swapaxes(0, 1).reshape(len(found), -1)
-        found += found.T
-        found[s, s] = discrimination**2 @ own.swapaxes(0, 1)
-        found[d, d] = centring * (on_strength @ strength) @ centring
-        found[k, k] = self._terms @ on_kin.reshape(judges * models, -1)
-        return found
+        directions, places = self._local
+        directions = directions.copy()
+        directions[:, : self.candidates, 0] = strength
+        return Jacobian(self.candidates, discrimination, directions, places)
 
     def covariance(self, parameters: Floats, blocks: Floats) -> Floats:
         """The inverse of the information about the parameters, their priors included."""
-        hessian = self.information(parameters, blocks) + np.diag(self.precision)
+        hessian = self.jacobian(parameters).information(blocks) + np.diag(self.precision)
         return solve(hessian, np.eye(len(hessian)))
 
     def split(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The strengths, and the discriminations, whose mean is one."""
         offset = parameters[self.candidates : self.kin.start]
-        return parameters[: self.candidates], 1 + self._centring @ offset
+        return parameters[: self.candidates], 1 + offset - offset.sum() / self.judges
 
     @cached_property
-    def _centring(self) -> Floats:
-        return np.eye(self.judges) - 1 / self.judges
+    def _local(self) -> tuple[Floats, Floats]:
+        """D and P, for each judge's discrimination, kin terms and slopes.
 
-    @cached_property
-    def _terms(self) -> Floats:
-        """`related`, with one row for each term."""
-        return self.related.reshape(len(self.related), self.judges * self.candidates)
+        The first direction is the strengths, which are left as zeros here.
+        """
+        judges, models, slopes = self.judges, self.candidates, self.covariates
+        applies, own = self.related.any(axis=2).T, np.arange(judges)[:, None]
+        terms = np.argsort(~applies)[:, : applies.sum(axis=1).max()]
+        size = 1 + terms.shape[1] + slopes
+        directions = np.zeros((judges, self.width, size))
+        directions[:, :models, 1 : size - slopes] = self.related[terms, own].mT
+        directions[:, models:, size - slopes :] = np.eye(slopes)
+        of_slopes = self.kin.stop - models + own * slopes + np.arange(slopes)
+        places = np.eye(len(self.precision) - models)[np.hstack([own, judges + terms, of_slopes])]
+        places[:, 0, :judges] -= 1 / judges
+        return directions, places
 
-    @cached_property
-    def _own_slopes(self) -> Floats:
-        """Judges by all slopes by one judge's slopes: 1 where the two are the same."""
-        size = self.judges * self.covariates
-        return np.eye(size).reshape(self.judges, self.covariates, size).swapaxes(1, 2)
+
+@dataclass(frozen=True)
+class Jacobian:
+    """The Jacobian J by its factors, since the matrix itself is mostly zeros."""
+
+    candidates: int
+    discrimination: Floats
+    directions: Floats
+    places: Floats
+
+    def chain(self, rows: Floats) -> Floats:
+        """Each judge's `rows` times its J_j: derivatives by its utilities, now by parameters."""
+        by_strength = self.discrimination[:, None, None] * rows[..., : self.candidates]
+        return np.concatenate([by_strength, rows @ self.directions @ self.places], axis=2)
+
+    def matrix(self) -> Floats:
+        """J itself, with the judges' rows one after another."""
+        judges, width, _ = self.directions.shape
+        return self.chain(np.eye(width)[None]).reshape(judges * width, -1)
+
+    def information(self, blocks: Floats) -> Floats:
+        """J'IJ: the information about the parameters, from each judge's block of I."""
+        models, sharpness = self.candidates, self.discrimination
+        along, places = self.directions.mT @ blocks, self.places.reshape(-1, self.places.shape[2])
+        rest = [sharpness[:, None, None] * along[..., :models], along @ self.directions @ self.places]
+        found = np.empty((models + places.shape[1],) * 2)
+        found[models:] = places.T @ np.concatenate(rest, axis=2).reshape(len(places), -1)
+        found[:models, models:] = found[models:, :models].T
+        found[:models, :models] = sharpness**2 @ blocks[:, :models, :models].swapaxes(0, 1)
+        return found
 
 
 @dataclass(frozen=True)
@@ -178,11 +174,13 @@ def fit(
 
     parameters = np.zeros(len(precision)) if start is None else start
     loss, fitted = evaluate(parameters)
+    information = contrasts.information(count) if linear else np.empty(0)
     for _ in range(_MAX_STEPS):
-        information = contrasts.information(count if linear else count * fitted * (1 - fitted))
-        totals = contrasts.totals(count * (mean - fitted))
-        slope = model.score(parameters, totals) - precision * parameters
-        step = solve(model.information(parameters, information) + prior, slope)
+        if not linear:
+            information = contrasts.information(count * fitted * (1 - fitted))
+        jacobian, totals = model.jacobian(parameters), contrasts.totals(count * (mean - fitted))
+        slope = jacobian.chain(totals[:, None]).sum(axis=(0, 1)) - precision * parameters
+        step = solve(jacobian.information(information) + prior, slope)
         if step @ slope < _TOLERANCE * max(1, loss / 1000):
             break
         while (trial := evaluate(parameters + step))[0] > loss:
@@ -196,8 +194,3 @@ def _logistic_loss(eta: Floats, mean: Floats) -> tuple[Floats, Floats]:
     # A trial step may overshoot so far that the exponential would overflow.
     odds = np.exp(np.minimum(eta, 700))
     return np.maximum(np.log1p(odds), eta) - mean * eta, odds / (1 + odds)
-
-
-def by_judge(blocks: Floats, matrix: Floats) -> Floats:
-    """The product of a block-diagonal matrix, given as its blocks, and `matrix`."""
-    return (blocks @ matrix.reshape(*blocks.shape[:2], -1)).reshape(matrix.shape)

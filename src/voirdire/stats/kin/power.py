@@ -110,10 +110,9 @@ def planned_precision(design: Design) -> dict[int, Precision]:
         parameters[: model.candidates] = strength - strength.mean()
         fitted = expit(strength[a] - strength[b])
         information = contrasts.information(design.items * fitted * (1 - fitted))
-        jacobian = model.jacobian(parameters).reshape(model.judges, model.width, -1)
         inverse = model.covariance(parameters, information)[model.kin]
-        moved = inverse @ jacobian.mT @ information @ factor
+        moved = model.jacobian(parameters).chain(factor.T @ information) @ inverse.T
         from_items[:, draw] = np.diag(inverse[:, model.kin])
-        from_interaction[:, draw] = (moved**2).sum(axis=(0, 2))
+        from_interaction[:, draw] = (moved**2).sum(axis=(0, 1))
     degrees = np.minimum(rank.freedom, units - 1).astype(np.int64)
     return {j: Precision(from_items[j], from_interaction[j], int(degrees[j])) for j in tested}

@@ -7,14 +7,13 @@ summed over datasets first, so a random effect that recurs in each one is not av
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from voirdire.stats.arrays import Codes, Floats, ratio
 from voirdire.stats.cholesky import whitening
 from voirdire.stats.kin.dataset_fit import KinFit
-from voirdire.stats.kin.model import by_judge
 
 FAMILY_CORRELATION = 0.7
 """The correlation between one judge's random effects for two candidates of one family."""
@@ -40,8 +39,8 @@ def variances(fits: Sequence[KinFit], weights: Floats, family: Codes) -> tuple[F
     from_items, excess = _sampling(fits, weights, whitener)
     # Unanimous votes leave no residuals, and so no variance. This adds that of one contrary vote.
     from_items += (weights * [each.model_variance for each in fits]).max(axis=0) ** 2
-    effect, exposure = _exposure(fits, weights, whitener, family_factor(family))
-    return from_items, effect @ _random_effect_variance(fits, excess, exposure + 1e-12)
+    effect, shown, caused = _exposure(fits, weights, whitener, family_factor(family))
+    return from_items, effect @ _random_effect_variance(fits, excess, shown, caused)
 
 
 def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tuple[Floats, Floats]:
@@ -62,10 +61,11 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
             rows = np.searchsorted(chunk, each.units[start:stop])
             scores = each.scores if len(rows) == len(each.units) else each.scores[start:stop]
             jacobian = model.jacobian(each.parameters)
-            moved = scores @ jacobian @ each.inverse
+            gradient = jacobian.chain(each.information).reshape(size, -1)
+            moved = scores @ jacobian.matrix() @ each.inverse
             pulls[rows] += moved[:, model.kin] * weight
-            residuals[rows] += scores.toarray() - moved @ by_judge(each.information, jacobian).T
-        residuals = by_judge(whitener, residuals.T)
+            residuals[rows] += scores.toarray() - moved @ gradient.T
+        residuals = (whitener @ residuals.T.reshape(model.judges, model.width, -1)).reshape(size, -1)
         sandwich += (pulls**2).sum(axis=0)
         total += residuals.sum(axis=1)
         squares += np.vecdot(residuals, residuals)
@@ -74,52 +74,60 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
 
 def _exposure(
     fits: Sequence[KinFit], weights: Floats, whitener: Floats, factor: Floats
-) -> tuple[Floats, Floats]:
-    """What random effects of unit variance in the column's judge would cause.
+) -> tuple[Floats, Floats, Floats]:
+    """What random effects of unit variance in one judge would cause.
 
-    The first result is the variance of each term, and the second each judge's squared residual.
+    The first result is the variance of each term, by that judge. Then come the squared residuals,
+    totalled by the judge that shows them and by the judge that causes them.
     """
     model = fits[0].model
     judges, models, own = model.judges, model.candidates, np.arange(model.judges)
-    effect = np.zeros((judges, weights.shape[1], models))
-    residual = np.zeros((judges, judges, model.width, models))
+    effect = np.zeros((judges, models, weights.shape[1]))
+    residual = np.zeros((judges, models, judges, model.width))
     for each, weight in zip(fits, weights, strict=True):
-        jacobian = model.jacobian(each.parameters).reshape(judges, model.width, -1)
-        gradient = each.information @ jacobian
+        jacobian = model.jacobian(each.parameters)
         # A random effect shifts one utility, which changes the scores by the information matrix.
-        loadings, pushed = each.information[:, :, :models] @ factor, gradient[:, :models].mT @ factor
-        moved = each.inverse @ pushed
-        effect += moved[:, model.kin] * weight[:, None]
+        loadings = factor.T @ each.information[:, :models]
+        pushed = jacobian.chain(loadings).reshape(judges * models, -1)
+        gradient = jacobian.chain(each.information).reshape(judges * model.width, -1)
+        moved = pushed @ each.inverse
+        effect += moved[:, model.kin].reshape(effect.shape) * weight
         if len(fits) == 1:
-            # The whitening then undoes the fit's own information, so the square can be expanded
-            # into traces, and no table of all utilities by all random effects is needed.
-            squares = _traces(moved @ moved.mT, jacobian.mT @ gradient)
-            squares[own, own] += _traces(factor[None], loadings[:, :models])[0]
-            squares[own, own] -= 2 * _traces(pushed, moved).diagonal()
+            # The whitening then undoes the fit's own information, so the square expands into
+            # traces, and needs no table of all random effects by all utilities.
+            traces = partial(_traces, judges)
+            direct = traces(loadings[..., :models], factor.T) - 2 * traces(pushed, moved)
+            shown = direct + traces(gradient, jacobian.matrix() @ (moved.T @ moved))
+            caused = direct + traces(moved, pushed - moved * model.precision)
             break
-        residual -= (gradient.reshape(-1, len(each.inverse)) @ moved).reshape(residual.shape)
-        residual[own, own] += loadings
+        residual -= (moved @ gradient.T).reshape(residual.shape)
+        residual[own, :, own] += loadings
     else:
-        squares = ((whitener @ residual) ** 2).sum(axis=(2, 3))
-    return (effect**2).sum(axis=2).T, np.maximum(squares.T, 0)
+        whitened = residual.reshape(judges * models, judges, -1).swapaxes(0, 1) @ whitener.mT
+        squares = (whitened**2).reshape(judges, judges, -1).sum(axis=2)
+        shown, caused = squares.sum(axis=1), squares.sum(axis=0)
+    least = 1e-12 * judges
+    return (effect**2).sum(axis=1).T, shown.clip(0) + least, caused.clip(0) + least
 
 
-def _traces(left: Floats, right: Floats) -> Floats:
-    """The trace of A'B, for each matrix A in `left` and B in `right`."""
-    return left.reshape(len(left), -1) @ right.reshape(len(right), -1).T
+def _traces(judges: int, left: Floats, right: Floats) -> Floats:
+    """The trace of A'B for each judge, whose rows of `left` and `right` are A and B."""
+    return np.asarray(np.vecdot(left, right).reshape(judges, -1).sum(axis=1))
 
 
-def _random_effect_variance(fits: Sequence[KinFit], excess: Floats, exposure: Floats) -> Floats:
+def _random_effect_variance(
+    fits: Sequence[KinFit], excess: Floats, shown: Floats, caused: Floats
+) -> Floats:
     """The variance of each judge's random effects."""
     model, total = fits[0].model, max(excess.sum(), 0)
-    pooled = total / exposure.sum()
+    pooled = total / shown.sum()
     # The variance differs by judge, and there are few residuals to tell how. So each judge gets
     # the largest of three estimates: all alike, in proportion to sensitivity, and from its own
     # residuals (shrunk with one degree of freedom of the first).
     sensitivity = _sensitivity(fits)
-    scaled = sensitivity**2 * total / (exposure @ sensitivity**2).sum()
-    share = exposure.sum() / max(each.freedom for each in fits)
-    own = (excess + share * pooled) / (exposure.sum(axis=1) + share)
+    scaled = sensitivity**2 * total / (caused @ sensitivity**2)
+    share = shown.sum() / max(each.freedom for each in fits)
+    own = (excess + share * pooled) / (shown + share)
     # Between near-equal candidates, strength and discrimination absorb the largest random effect.
     # So the variance grows by the share of their spread that random effects alone would produce.
     spreads = [np.prod([part @ part for part in model.split(each.parameters)]) for each in fits]
