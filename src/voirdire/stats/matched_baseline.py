@@ -50,9 +50,7 @@ class Outcomes:
         return Match(
             item=self.item[own],
             own=self.vote[own],
-            proxy=np.column_stack(
-                [ratio(group_sums(case, column, len(own)), count) for column in votes.T]
-            ),
+            proxy=ratio(np.array([group_sums(case, x, len(own)) for x in votes.T]), count).T,
             proxy_entropy=ratio(group_sums(case, entropy(votes[:, judge]), len(own)), count),
         )
 

@@ -125,7 +125,7 @@ class CorrectedWinRates:
             result = correct(data, cases, self._check)
             fields: dict[str, Any] = {"reason": UNMET}
             if unmet is None or not unmet[cell]:
-                fields = _fields(data, cases, result) | prefixed_fields("raw", raw.estimate(cell))
+                fields = _fields(cases, result) | prefixed_fields("raw", raw.estimate(cell))
                 if judge is None and result.found:
                     self.of_panel[model] = result.found
                     self.met[model] = np.bincount(cases.opponent, cases.weight, len(self.met))
@@ -134,7 +134,7 @@ class CorrectedWinRates:
                 judge=None if judge is None else data.judges[judge],
                 model=data.models[model],
                 source=view.source() if judge is None else self._preferences.source[judge],
-                opponent=None if np.ptp(cases.opponent) else data.models[cases.opponent[0]],
+                opponent=data.models[cases.opponent[0]] if cases.has_one_opponent else None,
                 n=result.units,
                 judged=int(raw.units[cell]),
                 **fields,
@@ -143,11 +143,10 @@ class CorrectedWinRates:
         self.rows += with_gap_q(rows)
 
 
-def _fields(data: AnalysisData, cases: Cases, result: Correction) -> dict[str, Any]:
-    used = cases.take(~np.isnan(result.label))
-    unmarked = data.ground_truth.is_unmarked(used.item, used.model, used.opponent).any()
+def _fields(cases: Cases, result: Correction) -> dict[str, Any]:
+    unmarked = cases.unmarked[~np.isnan(result.label)].any()
     fields = corrected_fields(result.found, result.raw, result.reason, unmarked=bool(unmarked))
-    if result.found and not np.ptp(cases.opponent):
+    if result.found and cases.has_one_opponent:
         fields["more_labels"] = result.found.more_units
     return fields
 

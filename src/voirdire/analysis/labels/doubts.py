@@ -37,11 +37,10 @@ def doubted_labels(data: AnalysisData) -> dict[tuple[str, str], str]:
 def _oddities(view: DatasetView) -> Iterator[str]:
     """Yields how the labelled pairs differ from the rest, for each judge and model."""
     data, preferences = view.data, Preferences(view)
-    votes = preferences.votes
     if "labels" not in preferences.references or preferences.picked is not None:
         return
-    labelled = votes.take(~np.isnan(preferences.references["labels"]))
-    if not data.ground_truth.is_unmarked(labelled.item, labelled.a, labelled.b).any():
+    labelled = ~np.isnan(preferences.references["labels"])
+    if labelled.all() or not preferences.unmarked[labelled].any():
         return
     check = SampleCheck(data, preferences.cell_count * len(data.datasets))
     for judge in view.judges:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,8 +46,14 @@ class Cases:
     """The label that was picked by a judge's vote, or NaN."""
     said: Floats
     """That judge's vote, or NaN."""
+    unmarked: Mask
+    """Whether the label does not say how it was picked."""
 
-    def take(self, rows: Mask) -> "Cases":
+    @property
+    def has_one_opponent(self) -> bool:
+        return bool((self.opponent == self.opponent[0]).all())
+
+    def take(self, rows: Mask | slice) -> "Cases":
         arrays = {name: each[rows] for name, each in vars(self).items() if name != "references"}
         return Cases(**arrays, references={k: each[rows] for k, each in self.references.items()})
 
@@ -79,6 +86,11 @@ class Preferences:
             "peers": peer_votes(self.data, self.votes)[0],
         }
         return {name: votes for name, votes in found.items() if not np.isnan(votes).all()}
+
+    @cached_property
+    def unmarked(self) -> Mask:
+        """Whether the label on each vote's case does not say how it was picked."""
+        return self.data.ground_truth.is_unmarked(self.votes.item, self.votes.a, self.votes.b)
 
     @cached_property
     def position(self) -> PositionMeasures:
@@ -140,13 +152,14 @@ class Preferences:
     ) -> Iterator[tuple[int, Cases]]:
         model = np.concatenate([self.votes.a[rows], self.votes.b[rows]])
         order = np.argsort(model, kind="stable")
-        models, starts = np.unique(model[order], return_index=True)
-        for code, sides in zip(models.tolist(), np.split(order, starts)[1:], strict=True):
-            yield code, self._towards(rows[sides % len(rows)], sides < len(rows), vote, predicted)
+        cases = self._towards(np.tile(rows, 2)[order], order < len(rows), vote, predicted)
+        for code, (start, stop) in enumerate(pairwise([0, *np.bincount(model).cumsum().tolist()])):
+            if start < stop:
+                yield code, cases.take(slice(start, stop))
 
     def _towards(self, rows: Codes, is_a: Mask, vote: Floats, predicted: Floats) -> Cases:
         def turned(values: Floats) -> Floats:
-            return np.where(is_a, values[rows], 1 - values[rows])
+            return np.where(is_a, own := values[rows], 1 - own)
 
         item, a, b = self.votes.item[rows], self.votes.a[rows], self.votes.b[rows]
         picked, said = map(turned, self.picked) if self.picked else np.full((2, len(rows)), np.nan)
@@ -162,6 +175,7 @@ class Preferences:
             references={name: turned(votes) for name, votes in self.references.items()},
             picked=picked,
             said=said,
+            unmarked=self.unmarked[rows],
         )
 
 

@@ -12,7 +12,7 @@ from voirdire.analysis.data import AnalysisData, DatasetView
 from voirdire.analysis.fields import number, tested_fields
 from voirdire.config.lineage import RELATIONS, Relation
 from voirdire.report.rows import Leakage, LeakageSummary, Ties
-from voirdire.stats.arrays import Codes, Floats, ratio
+from voirdire.stats.arrays import Codes, Floats, count_distinct, ratio, recoded
 from voirdire.stats.bootstrap import bootstrap_interval
 from voirdire.stats.leakage import leakage_score
 
@@ -36,15 +36,15 @@ class _MeanScore:
 
     def add(self, replicates: Floats, items: Codes) -> None:
         if not np.isnan(replicates[0]):
-            self.total = self.total + np.nan_to_num(replicates)
-            self.count = self.count + ~np.isnan(replicates)
+            known = ~np.isnan(replicates)
+            self.total, self.count = self.total + np.where(known, replicates, 0), self.count + known
             self.items.append(items)
 
     def fields(self, data: AnalysisData, reason: str) -> dict[str, Any]:
         if not self.items:
             return {"reason": reason}
-        items = np.flatnonzero(np.bincount(np.concatenate(self.items)))
-        units = len(np.unique(data.unit_of_item[items]))
+        items = recoded(np.concatenate(self.items))[0]
+        units = count_distinct(data.unit_of_item[items])
         estimate = bootstrap_interval(ratio(self.total, self.count), units)
         return {"n": len(items), **tested_fields(estimate, reason)}
 
