@@ -9,11 +9,14 @@ runs have many failures, many candidates or many datasets, or are of pass/fail j
 criteria and a label on every verdict.
 
 With `--against`, only the panels with many models or datasets are run, and any folders of real
-tables, such as those of peer-matrix. That commit and today's code analyse the same files.
+tables, such as peer-matrix, each with Parquet files and a models.yaml. That commit and today's code
+analyse the same files. On a busy machine, set OPENBLAS_NUM_THREADS=1: otherwise fad79a9's threads
+wait for each other in a busy loop, which flatters today's code.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,12 +30,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
 from scipy.special import expit
 from scipy.stats import bootstrap
 
 from benchmarks.calibration_findings import cut
 from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from benchmarks.harness import print_table
+from voirdire.config.sweep import DEFAULT_KIN
 from voirdire.stats.bootstrap import ClusterBootstrap
 
 ROOT = Path(__file__).parents[1]
@@ -151,13 +156,24 @@ def analyze(what: str, panel: Panel, datasets: int = 1) -> tuple[float, float]:
     return wall, cpu
 
 
+def with_kin_stated(folder: Path, copy: Path) -> Path:
+    """Copy a folder, stating who counts as kin. By default, fad79a9 would not fit a family."""
+    for file in folder.glob("*.parquet"):
+        shutil.copyfile(file, copy / file.name)
+    lineage = {"kin": list(DEFAULT_KIN)} | yaml.safe_load((folder / "models.yaml").read_bytes())
+    (copy / "models.yaml").write_text(yaml.safe_dump(lineage))
+    return copy
+
+
 def compare_with_commit(commit: str, folders: list[Path]) -> None:
     def row(what: str, folder: Path) -> tuple[str, ...]:
         before, now = (measure(folder, source)[1] for source in (Path(earlier), ROOT))
         return what, f"{count_rows(folder):,}", *(f"{x:.1f}" for x in (before, now, before / now))
 
     def rows() -> Iterator[tuple[str, ...]]:
-        yield from (row(folder.name, folder) for folder in folders)
+        for folder in folders:
+            with tempfile.TemporaryDirectory() as copy:
+                yield row(folder.name, with_kin_stated(folder, Path(copy)))
         for what, (panel, datasets) in WIDE.items():
             with written(panel, datasets) as folder:
                 yield row(what, folder)

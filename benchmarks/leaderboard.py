@@ -51,7 +51,7 @@ def write_votes(path, votes, models):
 
 
 def measure(tool, path, *options):
-    """Return its version, the CPU seconds, and each model's strength and interval's width in logits."""
+    """Return its version, its CPU seconds, and the strengths and their intervals' widths."""
     command = [python_with(tool), "-P", SCRIPT, tool, path, *map(str, options)]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     return map(np.array, json.loads(subprocess.check_output(command, env=environment)))

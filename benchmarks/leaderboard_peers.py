@@ -28,7 +28,10 @@ def voirdire(resamples, votes_in_item=1):
         names = distinct([table], ["model_a", "model_b"])
         first, second = (encode(table[side], names) for side in ("model_a", "model_b"))
         won = 1.0 * encode(table["winner"], ["model_b", "model_a"])
-        votes, unit = combine_orders(row, 0 * row, first, second, won, 1 - won), row // votes_in_item
+        votes, unit = (
+            combine_orders(row, 0 * row, first, second, won, 1 - won),
+            row // votes_in_item,
+        )
         draws = ClusterBootstrap({"all": int(unit[-1]) + 1}, resamples, 0)
         board = strengths(votes, unit, len(names), draws)
         found = [

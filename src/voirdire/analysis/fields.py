@@ -32,7 +32,11 @@ def interval_fields(estimate: IntervalEstimate | None, reason: str) -> dict[str,
     """The fields of a `Row`: the estimate, or else the reason."""
     if estimate is None:
         return {"reason": reason}
-    return {"value": number(estimate.value), "low": number(estimate.low), "high": number(estimate.high)}
+    return {
+        "value": number(estimate.value),
+        "low": number(estimate.low),
+        "high": number(estimate.high),
+    }
 
 
 def tested_fields(estimate: IntervalEstimate | None, reason: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ estimate and its bootstrap distribution.
 import math
 import zlib
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -21,6 +21,7 @@ from voirdire.stats.arrays import Codes, Floats, Table, table_sums
 ALPHA = 0.05
 _BLOCK_CELLS = 4_000_000
 _CACHED_CELLS = 400_000_000
+_BATCH_UNITS = 200
 _DRAWS_AT_ONCE = 30_000
 """So few that they stay in the processor's cache."""
 _ROUNDING = 1e-12
@@ -134,14 +135,22 @@ class ClusterBootstrap:
         used = np.flatnonzero(sum(table.astype(np.bool_).sum(axis=0) for table in tables))
         if not len(used):
             return [np.zeros((table.shape[0], self.count + 1)) for table in tables]
+        totals = list[Floats]()
+        for units, counts in self._batches(blocks, used):
+            parts = [table[:, units] @ counts for table in tables]
+            totals = [*map(np.add, totals, parts, parts)] if totals else parts
+        return totals
+
+    def _batches(self, blocks: list[_Block], used: Codes) -> Iterator[tuple[Codes, Floats]]:
+        """Yields the `used` units with their counts, joining small blocks for a quicker product."""
         starts = [block.start - blocks[0].start for block in blocks]
-        edges, totals = [*used.searchsorted(starts).tolist(), len(used)], list[Floats]()
+        edges, done, counts = [*used.searchsorted(starts).tolist(), len(used)], 0, []
         for block, start, (first, stop) in zip(blocks, starts, pairwise(edges), strict=True):
             if first < stop:
-                counts = self._counts(block)[used[first:stop] - start].astype(np.float64)
-                parts = [table[:, used[first:stop]] @ counts for table in tables]
-                totals = [*map(np.add, totals, parts, parts)] if totals else parts
-        return totals
+                counts.append(self._counts(block)[used[first:stop] - start])
+                if stop - done >= _BATCH_UNITS or stop == len(used):
+                    yield used[done:stop], np.concatenate(counts, dtype=np.float64)
+                    done, counts = stop, []
 
     def _counts(self, block: _Block) -> NDArray[np.uint8]:
         """Returns how often each resample draws each unit of a block.

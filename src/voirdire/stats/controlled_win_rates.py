@@ -13,7 +13,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, log_expit
 
-from voirdire.stats.arrays import Codes, Floats, Table, dense, group_sums, ratio, recoded, table_sums
+from voirdire.stats.arrays import (
+    Codes,
+    Floats,
+    Table,
+    dense,
+    group_sums,
+    ratio,
+    recoded,
+    table_sums,
+)
 from voirdire.stats.bootstrap import IntervalEstimate
 from voirdire.stats.cholesky import solve
 from voirdire.stats.contrasts import Contrasts

@@ -18,6 +18,8 @@ def cohens_kappa(
     With `mirrored`, each pair also counts the other way round, so that the result does not depend
     on which of its two sides is called 1.
     """
+    if not len(unit):
+        return None
     cell = (6 * one + 2 * other).astype(np.int64)
     counts = resamples.totals(unit, cell, np.ones(len(cell)), 9).reshape(3, 3, -1)
     if mirrored:

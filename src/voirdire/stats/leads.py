@@ -18,14 +18,14 @@ class Leads:
 
     above: Mask
     """Whether the row's model has the higher estimate."""
-    p: Floats
-    """The two-sided p-value of the difference, or NaN."""
+    z: Floats
+    """The size of the difference in standard errors, or NaN."""
 
     @classmethod
     def of(cls, value: Floats, covariance: Floats) -> "Leads":
         difference, variance = np.round(value[:, None] - value, 9), np.diag(covariance)
         error = np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 1e-24))
-        return cls(difference > 0, 2 * ndtr(-np.abs(difference) / error))
+        return cls(difference > 0, np.abs(difference) / error)
 
     @classmethod
     def on(cls, board: Strengths) -> "Leads":
@@ -35,15 +35,15 @@ class Leads:
         covariance = errors @ errors.T / errors.shape[1] * t * t[:, None]
         found = cls.of(board.replicates[:, 0], covariance)
         few = board.units < MIN_UNITS
-        return cls(found.above, np.where(few[:, None] | few, np.nan, found.p))
+        return cls(found.above, np.where(few[:, None] | few, np.nan, found.z))
 
     @property
     def significant(self) -> Mask:
-        return self.above & (self.p < ALPHA)
+        return self.above & (self.z > -ndtri(ALPHA / 2))
 
     @property
     def discovered(self) -> Mask:
         """The leads that are still significant at a false discovery rate over all the pairs."""
-        tested, found = self.above & ~np.isnan(self.p), np.zeros_like(self.above)
-        found[tested] = benjamini_hochberg(self.p[tested]) < ALPHA
+        tested, found = self.above & ~np.isnan(self.z), np.zeros_like(self.above)
+        found[tested] = benjamini_hochberg(2 * ndtr(-self.z[tested])) < ALPHA
         return found

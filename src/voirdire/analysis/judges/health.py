@@ -119,13 +119,12 @@ def _statuses(data: AnalysisData) -> tuple[dict[str, Counter[str]], dict[str, di
     statuses: dict[str, Counter[str]] = defaultdict(Counter)
     seen: Counter[tuple[str, str]] = Counter()
     failed: Counter[tuple[str, str]] = Counter()
-    for table, columns in (judged, ["first", "second"]), (scored, ["model"]):
-        groups = table.group_by(["judge", "status", *columns]).aggregate([([], "count_all")])
+    for table, column in (judged, "first"), (judged, "second"), (scored, "model"):
+        groups = table.group_by(["judge", "status", column]).aggregate([([], "count_all")])
         for row in groups.to_pylist():
-            statuses[row["judge"]][row["status"]] += row["count_all"]
-            for column in columns:
-                seen[row["judge"], row[column]] += row["count_all"]
-                failed[row["judge"], row[column]] += row["count_all"] * (row["status"] != "ok")
+            statuses[row["judge"]][row["status"]] += row["count_all"] * (column != "second")
+            seen[row["judge"], row[column]] += row["count_all"]
+            failed[row["judge"], row[column]] += row["count_all"] * (row["status"] != "ok")
     planned: Counter[str] = Counter()
     for usage in data.usage:
         planned[usage.model] += usage.planned

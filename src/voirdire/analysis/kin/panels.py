@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from voirdire.analysis.data import AnalysisData
 from voirdire.stats.arrays import Codes, Floats, Mask, group_sums
@@ -22,8 +23,8 @@ MIN_DATASET = 30
 _PRIOR_SHARE, _MAX_WEAK = 0.05, 3
 _NEGLIGIBLE = 0.01
 """A judge that lacks no more than this share of its peers' cases needs no fit of its own."""
-_FITS = WeakKeyDictionary[AnalysisData, dict[bytes, Fitted]]()
-"""The fits of each analysis in progress, by the hash of their inputs."""
+_KNOWN = WeakKeyDictionary[AnalysisData, dict[bytes, Any]]()
+"""The results of `_once` for each analysis in progress, by the hash of their inputs."""
 
 
 def against_peers(
@@ -72,7 +73,11 @@ def against_oracle(
 
 def shared_effects(data: AnalysisData, votes: Comparisons, terms: Floats) -> list[Result]:
     """Terms that several judges share. `terms` is terms by judges by candidates."""
-    return _pooled(data, _shared_cases(data, _merge_variants(votes, data.judge_group)), terms)
+
+    def estimate() -> list[Result]:
+        return _pooled(data, _shared_cases(data, _merge_variants(votes, data.judge_group)), terms)
+
+    return _once(data, estimate, votes, terms)
 
 
 def points_by_judge(
@@ -130,15 +135,29 @@ def _fit(
     control_length: bool,
     start: Floats | None = None,
 ) -> Fitted:
-    """A dataset's own rows and the pooled ones ask for the same fit, which is made only once."""
-    columns = votes.item, votes.judge, votes.a, votes.b, votes.value, votes.order
-    key, fits = hashlib.sha256(f"{control_length} {terms.shape}".encode()), _FITS.setdefault(data, {})
-    for each in *columns, terms, np.zeros(0) if start is None else start:
-        key.update(np.ascontiguousarray(each))
-    if key.digest() not in fits:
+    def fit() -> Fitted:
         cells = Cells.of(votes, terms, data.length_gap(votes) if control_length else None)
-        fits[key.digest()] = fit_kin(cells, votes.value, data.unit_of_item[votes.item], start)
-    return fits[key.digest()]
+        return fit_kin(cells, votes.value, data.unit_of_item[votes.item], start)
+
+    return _once(data, fit, votes, terms, control_length, [] if start is None else start)
+
+
+def _once(
+    data: AnalysisData, compute: Callable[[], T], votes: Comparisons, *inputs: ArrayLike
+) -> T:
+    """Return what `compute` makes of these votes and inputs, and call it only the first time.
+
+    A dataset's own rows and the pooled ones need the same fit, and the panel's term is often the
+    same as a relation's.
+    """
+    digest = hashlib.sha256(compute.__qualname__.encode())
+    for each in votes.item, votes.judge, votes.a, votes.b, votes.value, votes.order, *inputs:
+        digest.update(repr(np.shape(each)).encode())
+        digest.update(np.ascontiguousarray(each))
+    known, key = _KNOWN.setdefault(data, {}), digest.digest()
+    if key not in known:
+        known[key] = compute()
+    return cast(T, known[key])
 
 
 def _fits(

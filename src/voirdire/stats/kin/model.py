@@ -124,8 +124,11 @@ class Jacobian:
 
     def chain(self, rows: Floats) -> Floats:
         """Each judge's `rows` times its J_j: derivatives by its utilities, now by parameters."""
-        by_strength = self.discrimination[:, None, None] * rows[..., : self.candidates]
-        return np.concatenate([by_strength, rows @ self.directions @ self.places], axis=2)
+        models, (judges, _, others) = self.candidates, self.places.shape
+        found = np.empty((judges, rows.shape[1], models + others))
+        np.multiply(self.discrimination[:, None, None], rows[..., :models], out=found[..., :models])
+        np.matmul(rows @ self.directions, self.places, out=found[..., models:])
+        return found
 
     def matrix(self) -> Floats:
         """J itself, with the judges' rows one after another."""
@@ -136,7 +139,10 @@ class Jacobian:
         """J'IJ: the information about the parameters, from each judge's block of I."""
         models, sharpness = self.candidates, self.discrimination
         along, places = self.directions.mT @ blocks, self.places.reshape(-1, self.places.shape[2])
-        rest = [sharpness[:, None, None] * along[..., :models], along @ self.directions @ self.places]
+        rest = [
+            sharpness[:, None, None] * along[..., :models],
+            along @ self.directions @ self.places,
+        ]
         found = np.empty((models + places.shape[1],) * 2)
         found[models:] = places.T @ np.concatenate(rest, axis=2).reshape(len(places), -1)
         found[:models, models:] = found[models:, :models].T

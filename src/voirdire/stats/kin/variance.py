@@ -51,7 +51,8 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
     model = fits[0].model
     size = model.judges * model.width
     units = np.unique(np.concatenate([each.units for each in fits]))
-    sandwich, total, squares = np.zeros(weights.shape[1]), np.zeros(size), np.zeros(size)
+    sandwich = np.zeros(weights.shape[1])
+    total, squares = np.zeros((2, model.judges, model.width))
     for chunk in np.array_split(units, 1 + len(units) * size // _CHUNK_CELLS):
         pulls, residuals = np.zeros((len(chunk), len(sandwich))), np.zeros((len(chunk), size))
         for each, weight in zip(fits, weights, strict=True):
@@ -65,11 +66,11 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
             moved = scores @ jacobian.matrix() @ each.inverse
             pulls[rows] += moved[:, model.kin] * weight
             residuals[rows] += scores.toarray() - moved @ gradient.T
-        residuals = (whitener @ residuals.T.reshape(model.judges, model.width, -1)).reshape(size, -1)
+        whitened = whitener @ residuals.T.reshape(model.judges, model.width, -1)
         sandwich += (pulls**2).sum(axis=0)
-        total += residuals.sum(axis=1)
-        squares += np.vecdot(residuals, residuals)
-    return sandwich, (total**2 - squares).reshape(model.judges, -1).sum(axis=1)
+        total += whitened.sum(axis=2)
+        squares += np.vecdot(whitened, whitened)
+    return sandwich, (total**2 - squares).sum(axis=1)
 
 
 def _exposure(
@@ -96,9 +97,10 @@ def _exposure(
             # The whitening then undoes the fit's own information, so the square expands into
             # traces, and needs no table of all random effects by all utilities.
             traces = partial(_traces, judges)
-            direct = traces(loadings[..., :models], factor.T) - 2 * traces(pushed, moved)
+            explained = traces(pushed, moved)
+            direct = traces(loadings[..., :models], factor.T) - 2 * explained
             shown = direct + traces(gradient, jacobian.matrix() @ (moved.T @ moved))
-            caused = direct + traces(moved, pushed - moved * model.precision)
+            caused = direct + explained - traces(moved**2, model.precision)
             break
         residual -= (moved @ gradient.T).reshape(residual.shape)
         residual[own, :, own] += loadings
