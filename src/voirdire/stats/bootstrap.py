@@ -137,8 +137,10 @@ class ClusterBootstrap:
             return [np.zeros((table.shape[0], self.count + 1)) for table in tables]
         totals = list[Floats]()
         for units, counts in self._batches(blocks, used):
-            parts = [table[:, units] @ counts for table in tables]
-            totals = [*map(np.add, totals, parts, parts)] if totals else parts
+            parts = [np.asarray(table[:, units] @ counts) for table in tables]
+            for part, total in zip(parts, totals, strict=False):
+                part += total
+            totals = parts
         return totals
 
     def _batches(self, blocks: list[_Block], used: Codes) -> Iterator[tuple[Codes, Floats]]:

@@ -13,7 +13,7 @@ _DIGITS = 9
 
 def average_ranks(values: Floats) -> Floats:
     """Returns ranks along the last axis, with 1 for the highest. Ties share their mean rank."""
-    return (values.shape[-1] + 1 + _ahead(values) - _ahead(-values)) / 2
+    return np.asarray((values.shape[-1] + 1 + _ahead(values) - _ahead(-values)) / 2)
 
 
 def min_ranks(values: Floats) -> NDArray[np.int32]:

@@ -7,7 +7,7 @@ summed over datasets first, so a random effect that recurs in each one is not av
 """
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -39,8 +39,15 @@ def variances(fits: Sequence[KinFit], weights: Floats, family: Codes) -> tuple[F
     from_items, excess = _sampling(fits, weights, whitener)
     # Unanimous votes leave no residuals, and so no variance. This adds that of one contrary vote.
     from_items += (weights * [each.model_variance for each in fits]).max(axis=0) ** 2
-    effect, shown, caused = _exposure(fits, weights, whitener, family_factor(family))
-    return from_items, effect @ _random_effect_variance(fits, excess, shown, caused)
+    factor = family_factor(family)
+    effect, *squares = (
+        _pooled_exposure(fits, weights, whitener, factor)
+        if len(fits) > 1
+        else _exposure(fits[0], weights[0], factor)
+    )
+    shown, caused = np.maximum(squares, 0) + 1e-12 * len(whitener)
+    variance = _random_effect_variance(fits, excess, shown, caused)
+    return from_items, variance @ (effect**2).sum(axis=1)
 
 
 def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tuple[Floats, Floats]:
@@ -73,13 +80,13 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
     return sandwich, (total**2 - squares).sum(axis=1)
 
 
-def _exposure(
+def _pooled_exposure(
     fits: Sequence[KinFit], weights: Floats, whitener: Floats, factor: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """What random effects of unit variance in one judge would cause.
+    """What random effects of unit variance would cause.
 
-    The first result is the variance of each term, by that judge. Then come the squared residuals,
-    totalled by the judge that shows them and by the judge that causes them.
+    The first result is the change in each term: judges by candidates by terms. Then come the
+    squared residuals, totalled by the judge that shows them and by the judge that causes them.
     """
     model = fits[0].model
     judges, models, own = model.judges, model.candidates, np.arange(model.judges)
@@ -89,32 +96,37 @@ def _exposure(
         jacobian = model.jacobian(each.parameters)
         # A random effect shifts one utility, which changes the scores by the information matrix.
         loadings = factor.T @ each.information[:, :models]
-        pushed = jacobian.chain(loadings).reshape(judges * models, -1)
-        gradient = jacobian.chain(each.information).reshape(judges * model.width, -1)
-        moved = pushed @ each.inverse
-        effect += moved[:, model.kin].reshape(effect.shape) * weight
-        if len(fits) == 1:
-            # The whitening then undoes the fit's own information, so the square expands into
-            # traces, and needs no table of all random effects by all utilities.
-            traces = partial(_traces, judges)
-            explained = traces(pushed, moved)
-            direct = traces(loadings[..., :models], factor.T) - 2 * explained
-            shown = direct + traces(gradient, jacobian.matrix() @ (moved.T @ moved))
-            caused = direct + explained - traces(moved**2, model.precision)
-            break
-        residual -= (moved @ gradient.T).reshape(residual.shape)
+        moved = jacobian.chain(loadings) @ each.inverse
+        effect += moved[..., model.kin] * weight
+        residual -= np.tensordot(moved, jacobian.chain(each.information), axes=(2, 2))
         residual[own, :, own] += loadings
-    else:
-        whitened = residual.reshape(judges * models, judges, -1).swapaxes(0, 1) @ whitener.mT
-        squares = (whitened**2).reshape(judges, judges, -1).sum(axis=2)
-        shown, caused = squares.sum(axis=1), squares.sum(axis=0)
-    least = 1e-12 * judges
-    return (effect**2).sum(axis=1).T, shown.clip(0) + least, caused.clip(0) + least
+    whitened = residual.reshape(judges * models, judges, -1).swapaxes(0, 1) @ whitener.mT
+    squares = (whitened**2).reshape(judges, judges, -1).sum(axis=2)
+    return effect, squares.sum(axis=1), squares.sum(axis=0)
 
 
-def _traces(judges: int, left: Floats, right: Floats) -> Floats:
-    """The trace of A'B for each judge, whose rows of `left` and `right` are A and B."""
-    return np.asarray(np.vecdot(left, right).reshape(judges, -1).sum(axis=1))
+def _exposure(fit: KinFit, weight: Floats, factor: Floats) -> tuple[Floats, Floats, Floats]:
+    """`_pooled_exposure` for one fit, with no table of all random effects by all utilities.
+
+    The whitening undoes the fit's own information, so the squares expand into traces.
+    """
+    model, jacobian = fit.model, fit.model.jacobian(fit.parameters)
+
+    def traces(left: Floats, right: Floats) -> Floats:
+        """The trace of A'B for each judge, whose rows of `left` and `right` are A and B."""
+        return np.asarray(np.vecdot(left, right).reshape(model.judges, -1).sum(axis=1))
+
+    loadings = factor.T @ fit.information[:, : model.candidates]
+    pushed = jacobian.chain(loadings).reshape(-1, len(fit.inverse))
+    gradient = jacobian.chain(fit.information).reshape(-1, len(fit.inverse))
+    moved = pushed @ fit.inverse
+    explained = traces(pushed, moved)
+    direct = traces(loadings[..., : model.candidates], factor.T) - 2 * explained
+    return (
+        moved[:, model.kin].reshape(model.judges, model.candidates, -1) * weight,
+        direct + traces(gradient, jacobian.matrix() @ (moved.T @ moved)),
+        direct + explained - traces(moved**2, model.precision),
+    )
 
 
 def _random_effect_variance(
