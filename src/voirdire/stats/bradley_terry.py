@@ -41,9 +41,8 @@ def strengths(
     vote, so each replicate is one Fisher scoring step from the full fit.
     """
     played = np.bincount(np.concatenate([votes.a, votes.b]), minlength=models)
-    replicates = np.full((models, resamples.count + 1), np.nan)
     if not len(votes):
-        return Strengths(played > 0, replicates, played, played)
+        return Strengths(played > 0, np.full((models, resamples.count + 1), np.nan), played, played)
     pairs, cell = recoded(votes.a * models + votes.b)
     a, b = np.divmod(pairs, models)
     ranked = _largest_component(a, b, models)
@@ -62,10 +61,11 @@ def strengths(
     if removed is not None:
         scores -= removed * ranked[:, None]
     hessian = full.information[0] + np.diag(model.precision[:models])
-    centring = np.eye(models)[ranked] - ranked / np.count_nonzero(ranked)
-    step = solve(hessian, centring.T).T
-    moved = step @ scores
-    replicates[ranked] = moved + (centring @ full.parameters[:models] - moved[:, 0])[:, None]
+    centring = np.eye(models) - ranked / np.count_nonzero(ranked)
+    replicates = solve(hessian, centring.T).T @ scores
+    replicates += (centring @ full.parameters[:models] - replicates[:, 0])[:, None]
+    replicates[~ranked] = np.nan
+
     units, place = recoded(unit)
     present = np.zeros((models, len(units)), np.bool_)
     present[side, place] = True
