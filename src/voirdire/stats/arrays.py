@@ -1,6 +1,6 @@
 """Array type aliases and the grouped operations that the statistics share."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,10 @@ def table_sums(row: Codes, column: Codes, values: Floats, shape: tuple[int, int]
     return sparse.csc_array((values, (row, column)), shape=shape)
 
 
-def dense(table: Table) -> Floats:
-    return table if isinstance(table, np.ndarray) else table.toarray()
+def cross_product(left: Table, right: Table) -> Floats:
+    """Returns the transpose of `left` times `right`, as a dense table."""
+    product: Any = left.T @ right
+    return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
 
 
 def ratio(top: Floats, bottom: Floats | Codes) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, recoded
+from voirdire.stats.arrays import Codes, Floats, Mask, Sparse, group_sums, recoded
 from voirdire.stats.bootstrap import ClusterBootstrap
 from voirdire.stats.cholesky import solve
 from voirdire.stats.kin.model import KinModel, fit
@@ -75,6 +75,6 @@ def strengths(
 def _largest_component(a: Codes, b: Codes, models: int) -> Mask:
     """Returns the largest set of models that the pairs connect. `a` must be sorted."""
     starts = a.searchsorted(np.arange(models + 1))
-    graph = sparse.csr_array((np.ones(len(a)), b, starts), shape=(models, models))
+    graph: Sparse = sparse.csr_array((np.ones(len(a)), b, starts), shape=(models, models))
     _, component = connected_components(graph, directed=False)
     return np.asarray(component == np.bincount(component).argmax())

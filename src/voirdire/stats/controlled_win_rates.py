@@ -17,7 +17,7 @@ from voirdire.stats.arrays import (
     Codes,
     Floats,
     Table,
-    dense,
+    cross_product,
     group_sums,
     ratio,
     recoded,
@@ -62,7 +62,7 @@ def controlled_win_rates(
     gradient[:, :models] = sides.information(slope)[0]
     if design.items:
         by_item = sides.totals_by(design.item, slope * design.side, design.items)
-        gradient -= dense(by_item.T @ fit.item_slopes)
+        gradient -= cross_product(by_item, fit.item_slopes)
     through_fit = solve(fit.information, gradient.T / count).T
 
     shape = (len(clusters), models)
@@ -70,8 +70,8 @@ def controlled_win_rates(
     direct = table_sums(units_twice, model, terms, shape)
     scores = x.totals_by(unit, votes.value - expit(fit.logit), len(clusters))
     # The prior's own variance keeps the interval wide if a feature only tells the models apart.
-    meat = dense(scores.T @ scores) + _PRECISION * np.eye(x.width)
-    spread = through_fit @ meat + 2 * dense(direct.T @ scores)
+    meat = cross_product(scores, scores) + _PRECISION * np.eye(x.width)
+    spread = through_fit @ meat + 2 * cross_product(direct, scores)
     variance = (direct**2).sum(axis=0) + (spread * through_fit).sum(axis=1)
 
     fitted = 1 + features.shape[1]
@@ -139,7 +139,7 @@ class _Design:
                 item_step = (item_score - _ITEM_PRECISION * theta[width:]) / curvature
                 cross = x.totals_by(item, side * weight, items)
                 item_slopes = x.totals_by(item, side * weight / curvature[item], items)
-                information -= dense(cross.T @ item_slopes)
+                information -= cross_product(cross, item_slopes)
                 score -= item_step @ cross
             step = solve(information, score)
             step = np.concatenate([step, item_step - item_slopes @ step])

@@ -153,7 +153,7 @@ def _once(
     digest = hashlib.sha256(compute.__qualname__.encode())
     for each in votes.item, votes.judge, votes.a, votes.b, votes.value, votes.order, *inputs:
         digest.update(repr(np.shape(each)).encode())
-        digest.update(np.ascontiguousarray(each))
+        digest.update(np.ascontiguousarray(each).data)
     known, key = _KNOWN.setdefault(data, {}), digest.digest()
     if key not in known:
         known[key] = compute()

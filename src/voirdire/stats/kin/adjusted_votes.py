@@ -66,7 +66,7 @@ def _removed(fitted: KinFit, kin: Mask, family: Codes, resamples: ClusterBootstr
     """
     model = fitted.model
     influence = model.jacobian(fitted.parameters).matrix() @ fitted.inverse[:, model.kin]
-    pulls = fitted.scores @ influence
+    pulls = np.asarray(fitted.scores @ influence)
     unit, term = np.repeat(fitted.units, len(kin)), np.tile(np.arange(len(kin)), len(pulls))
     changes = resamples.totals(unit, term, pulls.ravel(), len(kin))
     from_effects = variances([fitted], np.ones((1, len(kin))), family)[1]

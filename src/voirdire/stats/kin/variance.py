@@ -70,7 +70,7 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
             scores = each.scores if len(rows) == len(each.units) else each.scores[start:stop]
             jacobian = model.jacobian(each.parameters)
             gradient = jacobian.chain(each.information).reshape(size, -1)
-            moved = scores @ jacobian.matrix() @ each.inverse
+            moved = np.asarray(scores @ jacobian.matrix()) @ each.inverse
             pulls[rows] += moved[:, model.kin] * weight
             residuals[rows] += scores.toarray() - moved @ gradient.T
         whitened = whitener @ residuals.T.reshape(model.judges, model.width, -1)
