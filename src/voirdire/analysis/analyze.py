@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from voirdire.analysis.build import build_report
 from voirdire.analysis.papers.authorship import with_authorship
@@ -117,9 +118,11 @@ def analyze(
         for location, (each, _) in zip(sweeps, stored, strict=True)
         if texts
     ]
-    report = build_report(
-        tables, lineage, seed=settings.seed, resamples=settings.resamples, replies=replies
-    )
+    # The matrices are so small that further BLAS threads spend their time waiting in a busy loop.
+    with threadpool_limits(1, "blas"):
+        report = build_report(
+            tables, lineage, seed=settings.seed, resamples=settings.resamples, replies=replies
+        )
     if classifier:
         report = with_authorship(report, tables, lineage)
     if not texts:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
-from scipy.stats import ttest_1samp
+from scipy.special import entr, stdtr
 
 from voirdire.stats.arrays import Codes, Floats, Mask, group_sums, ratio, run_ids
 from voirdire.stats.votes import Votes
@@ -51,9 +50,7 @@ class Outcomes:
         return Match(
             item=self.item[own],
             own=self.vote[own],
-            proxy=np.column_stack(
-                [ratio(group_sums(case, column, len(own)), count) for column in votes.T]
-            ),
+            proxy=ratio(np.array([group_sums(case, x, len(own)) for x in votes.T]), count).T,
             proxy_entropy=ratio(group_sums(case, entropy(votes[:, judge]), len(own)), count),
         )
 
@@ -84,4 +81,5 @@ def paired_t_test(differences: Floats) -> float | None:
     """Returns the one-sided p-value for a positive mean of `differences`. None if constant."""
     if len(differences) < 2 or np.ptp(differences) < 1e-12:
         return None
-    return float(ttest_1samp(differences, 0, alternative="greater").pvalue)
+    t = differences.mean() / np.sqrt(differences.var(ddof=1) / len(differences))
+    return float(stdtr(len(differences) - 1, -t))

@@ -1,9 +1,11 @@
 """Ranks, and the self-bias in ranks of Xu et al., arXiv 2509.26600."""
 
-import numpy as np
-from scipy.stats import rankdata
+import math
 
-from voirdire.stats.arrays import Codes, Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from voirdire.stats.arrays import Floats
 
 _DIGITS = 9
 """Sums of the same votes in another order differ in their last bits, and are still ties."""
@@ -11,12 +13,25 @@ _DIGITS = 9
 
 def average_ranks(values: Floats) -> Floats:
     """Returns ranks along the last axis, with 1 for the highest. Ties share their mean rank."""
-    return np.asarray(rankdata(-np.round(values, _DIGITS), "average", axis=-1), np.float64)
+    return np.asarray((values.shape[-1] + 1 + _ahead(values) - _ahead(-values)) / 2)
 
 
-def min_ranks(values: Floats) -> Codes:
+def min_ranks(values: Floats) -> NDArray[np.int32]:
     """Returns ranks along the first axis, with 1 for the highest. Ties share their best rank."""
-    return np.asarray(rankdata(-np.round(values, _DIGITS), "min", axis=0), np.int64)
+    return 1 + _ahead(values.T).T
+
+
+def _ahead(values: Floats) -> NDArray[np.int32]:
+    """Returns how many values along the last axis are higher than each."""
+    rounded, size = np.round(np.negative(values, order="C"), _DIGITS), values.shape[-1]
+    order = np.argsort(rounded)
+    rounded.sort()
+    # In sorted order a value's place is the answer, except that a tie takes its first place.
+    places, ahead = np.zeros((2, *order.shape), np.int32)
+    places[..., 1:] = (rounded[..., 1:] != rounded[..., :-1]) * np.arange(1, size, dtype=np.int32)
+    order += size * np.arange(math.prod(order.shape[:-1])).reshape(*order.shape[:-1], 1)
+    ahead.ravel()[order] = np.maximum.accumulate(places, axis=-1)
+    return np.asarray(ahead)
 
 
 def self_bias(mean_rank: Floats, owner: int) -> Floats:

@@ -7,12 +7,13 @@ summed over datasets first, so a random effect that recurs in each one is not av
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from voirdire.stats.arrays import Codes, Floats, ratio
+from voirdire.stats.cholesky import whitening
 from voirdire.stats.kin.dataset_fit import KinFit
-from voirdire.stats.kin.model import block_power, by_judge
 
 FAMILY_CORRELATION = 0.7
 """The correlation between one judge's random effects for two candidates of one family."""
@@ -33,15 +34,23 @@ def variances(fits: Sequence[KinFit], weights: Floats, family: Codes) -> tuple[F
     `weights` is fits by terms. The part from items is the sandwich variance, which is what
     refitting on resampled items tends to, and cannot diverge as a refit can.
     """
-    whitening = block_power(np.sum([each.information for each in fits], axis=0), -0.5)
-    from_items, excess = _sampling(fits, weights, whitening)
+    information = reduce(np.add, (each.information for each in fits))
+    whitener = np.array([whitening(block) for block in information])
+    from_items, excess = _sampling(fits, weights, whitener)
     # Unanimous votes leave no residuals, and so no variance. This adds that of one contrary vote.
     from_items += (weights * [each.model_variance for each in fits]).max(axis=0) ** 2
-    effect, exposure = _exposure(fits, weights, whitening, family_factor(family))
-    return from_items, effect @ _random_effect_variance(fits, excess, exposure)
+    factor = family_factor(family)
+    effect, *squares = (
+        _pooled_exposure(fits, weights, whitener, factor)
+        if len(fits) > 1
+        else _exposure(fits[0], weights[0], factor)
+    )
+    shown, caused = np.maximum(squares, 0) + 1e-12 * len(whitener)
+    variance = _random_effect_variance(fits, excess, shown, caused)
+    return from_items, variance @ (effect**2).sum(axis=1)
 
 
-def _sampling(fits: Sequence[KinFit], weights: Floats, whitening: Floats) -> tuple[Floats, Floats]:
+def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tuple[Floats, Floats]:
     """Each term's sandwich variance, and each judge's squared residual beyond what items explain.
 
     A cluster that occurs in several datasets is summed over them before it is squared.
@@ -49,65 +58,90 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitening: Floats) -> tup
     model = fits[0].model
     size = model.judges * model.width
     units = np.unique(np.concatenate([each.units for each in fits]))
-    sandwich, total, squares = np.zeros(weights.shape[1]), np.zeros(size), np.zeros(size)
+    sandwich = np.zeros(weights.shape[1])
+    total, squares = np.zeros((2, model.judges, model.width))
     for chunk in np.array_split(units, 1 + len(units) * size // _CHUNK_CELLS):
-        pulls, residuals = np.zeros((len(chunk), len(sandwich))), np.zeros((size, len(chunk)))
+        pulls, residuals = np.zeros((len(chunk), len(sandwich))), np.zeros((len(chunk), size))
         for each, weight in zip(fits, weights, strict=True):
             start, stop = np.searchsorted(each.units, [chunk[0], chunk[-1] + 1])
             if start == stop:
                 continue
-            rows, scores = np.searchsorted(chunk, each.units[start:stop]), each.scores[start:stop]
-            influence, gradient = each.linearise()
-            moved = np.asarray(scores @ influence.T)
+            rows = np.searchsorted(chunk, each.units[start:stop])
+            scores = each.scores if len(rows) == len(each.units) else each.scores[start:stop]
+            jacobian = model.jacobian(each.parameters)
+            gradient = jacobian.chain(each.information).reshape(size, -1)
+            moved = np.asarray(scores @ jacobian.matrix()) @ each.inverse
             pulls[rows] += moved[:, model.kin] * weight
-            residuals[:, rows] += scores.toarray().T - gradient @ moved.T
-        residuals = by_judge(whitening, residuals)
+            residuals[rows] += scores.toarray() - moved @ gradient.T
+        whitened = whitener @ residuals.T.reshape(model.judges, model.width, -1)
         sandwich += (pulls**2).sum(axis=0)
-        total += residuals.sum(axis=1)
-        squares += (residuals**2).sum(axis=1)
-    return sandwich, (total**2 - squares).reshape(model.judges, -1).sum(axis=1)
+        total += whitened.sum(axis=2)
+        squares += np.vecdot(whitened, whitened)
+    return sandwich, (total**2 - squares).sum(axis=1)
 
 
-def _exposure(
-    fits: Sequence[KinFit], weights: Floats, whitening: Floats, factor: Floats
-) -> tuple[Floats, Floats]:
-    """What random effects of unit variance in the column's judge would cause.
+def _pooled_exposure(
+    fits: Sequence[KinFit], weights: Floats, whitener: Floats, factor: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """What random effects of unit variance would cause.
 
-    The first result is the variance of each term, and the second each judge's squared residual.
+    The first result is the change in each term: judges by candidates by terms. Then come the
+    squared residuals, totalled by the judge that shows them and by the judge that causes them.
     """
     model = fits[0].model
-    judges, own = model.judges, np.arange(model.judges)
-    effect = np.zeros((weights.shape[1], judges, model.candidates))
-    residual = np.zeros((judges, model.width, judges, model.candidates))
+    judges, models, own = model.judges, model.candidates, np.arange(model.judges)
+    effect = np.zeros((judges, models, weights.shape[1]))
+    residual = np.zeros((judges, models, judges, model.width))
     for each, weight in zip(fits, weights, strict=True):
+        jacobian = model.jacobian(each.parameters)
         # A random effect shifts one utility, which changes the scores by the information matrix.
-        loadings = each.information[:, :, : model.candidates] @ factor
-        influence, gradient = each.linearise()
-        moved = carry(influence, loadings)
-        effect += moved[model.kin] * weight[:, None, None]
-        residual -= np.tensordot(gradient, moved, axes=1).reshape(residual.shape)
+        loadings = factor.T @ each.information[:, :models]
+        moved = jacobian.chain(loadings) @ each.inverse
+        effect += moved[..., model.kin] * weight
+        residual -= np.tensordot(moved, jacobian.chain(each.information), axes=(2, 2))
         residual[own, :, own] += loadings
-    residual = by_judge(whitening, residual)
-    return (effect**2).sum(axis=2), np.einsum("iwjk,iwjk->ij", residual, residual) + 1e-12
+    whitened = residual.reshape(judges * models, judges, -1).swapaxes(0, 1) @ whitener.mT
+    squares = (whitened**2).reshape(judges, judges, -1).sum(axis=2)
+    return effect, squares.sum(axis=1), squares.sum(axis=0)
 
 
-def carry(influence: Floats, loadings: Floats) -> Floats:
-    """How far each random effect moves each parameter: parameters by judges by candidates."""
-    by_own_judge = influence.reshape(len(influence), *loadings.shape[:2]).swapaxes(0, 1)
-    return np.asarray(by_own_judge @ loadings).swapaxes(0, 1)
+def _exposure(fit: KinFit, weight: Floats, factor: Floats) -> tuple[Floats, Floats, Floats]:
+    """`_pooled_exposure` for one fit, with no table of all random effects by all utilities.
+
+    The whitening undoes the fit's own information, so the squares expand into traces.
+    """
+    model, jacobian = fit.model, fit.model.jacobian(fit.parameters)
+
+    def traces(left: Floats, right: Floats) -> Floats:
+        """The trace of A'B for each judge, whose rows of `left` and `right` are A and B."""
+        return np.asarray(np.vecdot(left, right).reshape(model.judges, -1).sum(axis=1))
+
+    loadings = factor.T @ fit.information[:, : model.candidates]
+    pushed = jacobian.chain(loadings).reshape(-1, len(fit.inverse))
+    gradient = jacobian.chain(fit.information).reshape(-1, len(fit.inverse))
+    moved = pushed @ fit.inverse
+    explained = traces(pushed, moved)
+    direct = traces(loadings[..., : model.candidates], factor.T) - 2 * explained
+    return (
+        moved[:, model.kin].reshape(model.judges, model.candidates, -1) * weight,
+        direct + traces(gradient, jacobian.matrix() @ (moved.T @ moved)),
+        direct + explained - traces(moved**2, model.precision),
+    )
 
 
-def _random_effect_variance(fits: Sequence[KinFit], excess: Floats, exposure: Floats) -> Floats:
+def _random_effect_variance(
+    fits: Sequence[KinFit], excess: Floats, shown: Floats, caused: Floats
+) -> Floats:
     """The variance of each judge's random effects."""
     model, total = fits[0].model, max(excess.sum(), 0)
-    pooled = total / exposure.sum()
+    pooled = total / shown.sum()
     # The variance differs by judge, and there are few residuals to tell how. So each judge gets
     # the largest of three estimates: all alike, in proportion to sensitivity, and from its own
     # residuals (shrunk with one degree of freedom of the first).
     sensitivity = _sensitivity(fits)
-    scaled = sensitivity**2 * total / (exposure @ sensitivity**2).sum()
-    share = exposure.sum() / max(each.freedom for each in fits)
-    own = (excess + share * pooled) / (exposure.sum(axis=1) + share)
+    scaled = sensitivity**2 * total / (caused @ sensitivity**2)
+    share = shown.sum() / max(each.freedom for each in fits)
+    own = (excess + share * pooled) / (shown + share)
     # Between near-equal candidates, strength and discrimination absorb the largest random effect.
     # So the variance grows by the share of their spread that random effects alone would produce.
     spreads = [np.prod([part @ part for part in model.split(each.parameters)]) for each in fits]
