@@ -5,6 +5,7 @@ import sys
 
 ALL = (
     "dollars",
+    "prefix_llama",
     "quota",
     "speed",
     "scale",
@@ -16,6 +17,7 @@ ALL = (
     "service",
     "rude_clients",
     "analysis_speed",
+    "leaderboard",
     "readers",
     "results_folder",
     "watch_rounds",

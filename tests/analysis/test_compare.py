@@ -137,7 +137,7 @@ def test_a_judge_that_now_fails_or_is_gone_trips_a_gate(folder):
     assert found.share_changed == "No verdict could be compared."
     assert found.tripped(["worse"]) == [
         "other could not be compared.",
-        "own: usable replies went from 100.0% to 0.0% (-100.0 points, 95% CI -100.0 to -96.3).",
+        "own: coverage went from 100.0% to 0.0% (-100.0 points, 95% CI -100.0 to -96.3).",
     ]
     assert "None of own's rows" in found.tripped(["changed=0.5"])[1]
 

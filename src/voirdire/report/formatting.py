@@ -19,7 +19,7 @@ MEASURES = {
     "consistency": "position consistency",
     "length_lean": "length bias",
     "probe": "effect",
-    "coverage": "usable replies",
+    "coverage": "coverage",
     "cost": "dollars for 1,000 calls",
     "gap": "difference",
 }
