@@ -6,25 +6,27 @@ on its last axis, and position 0 there is the original sample, so one formula gi
 estimate and its bootstrap distribution.
 """
 
+import math
 import zlib
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from voirdire.stats.arrays import Codes, Floats, group_sums, ratio
+from voirdire.stats.arrays import Codes, Floats, Table, table_sums
 
 ALPHA = 0.05
 _BLOCK_CELLS = 4_000_000
 _CACHED_CELLS = 400_000_000
+_BATCH_UNITS = 200
+_DRAWS_AT_ONCE = 30_000
+"""So few that they stay in the processor's cache."""
 _ROUNDING = 1e-12
 _FADE = 3
-
-_Matrix: TypeAlias = "Floats | sparse.csc_array[np.float64]"
+_TAILS = np.array([-_ROUNDING, _ROUNDING, np.inf])
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class ClusterBootstrap:
     def totals(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Floats:
         """Returns the sum of each cell's values in each resample."""
         blocks = self._blocks_of(unit)
-        return self._resample(_by_unit(blocks, unit, cell, values, cells), blocks)
+        return self._resample(blocks, _by_unit(blocks, unit, cell, values, cells))[0]
 
     def means(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Means:
         """Returns the mean of each cell's values in each resample, ignoring NaN values."""
@@ -104,9 +106,11 @@ class ClusterBootstrap:
             unit, cell, values = unit[known], cell[known], values[known]
         blocks = self._blocks_of(unit)
         counts = _by_unit(blocks, unit, cell, np.ones(len(unit)), cells)
-        totals = self.totals(unit, cell, values, cells)
+        sums, sizes = self._resample(blocks, _by_unit(blocks, unit, cell, values, cells), counts)
+        with np.errstate(invalid="ignore"):
+            sums /= sizes
         return Means(
-            replicates=ratio(totals, self._resample(counts, blocks)),
+            replicates=sums,
             n=np.bincount(cell, minlength=cells),
             units=np.asarray(counts.astype(np.bool_).sum(axis=1)),
         )
@@ -126,15 +130,29 @@ class ClusterBootstrap:
         )
         return self._blocks[first - 1 : last]
 
-    def _resample(self, matrix: _Matrix, blocks: list[_Block]) -> Floats:
-        totals = np.zeros((matrix.shape[0], self.count + 1))
-        for block in blocks:
-            start = block.start - blocks[0].start
-            part = matrix[:, start : start + block.size]
-            used = np.flatnonzero(part.astype(np.bool_).sum(axis=0))
-            if len(used):
-                totals += part[:, used] @ self._counts(block)[used].astype(np.float64)
+    def _resample(self, blocks: list[_Block], *tables: Table) -> list[Floats]:
+        """Returns each table of cells by units, times how often each resample draws each unit."""
+        used = np.flatnonzero(sum(table.astype(np.bool_).sum(axis=0) for table in tables))
+        if not len(used):
+            return [np.zeros((table.shape[0], self.count + 1)) for table in tables]
+        totals = list[Floats]()
+        for units, counts in self._batches(blocks, used):
+            parts = [np.asarray(table[:, units] @ counts) for table in tables]
+            for part, total in zip(parts, totals, strict=False):
+                part += total
+            totals = parts
         return totals
+
+    def _batches(self, blocks: list[_Block], used: Codes) -> Iterator[tuple[Codes, Floats]]:
+        """Yields the `used` units with their counts, joining small blocks for a quicker product."""
+        starts = [block.start - blocks[0].start for block in blocks]
+        edges, done, counts = [*used.searchsorted(starts).tolist(), len(used)], 0, []
+        for block, start, (first, stop) in zip(blocks, starts, pairwise(edges), strict=True):
+            if first < stop:
+                counts.append(self._counts(block)[used[first:stop] - start])
+                if stop - done >= _BATCH_UNITS or stop == len(used):
+                    yield used[done:stop], np.concatenate(counts, dtype=np.float64)
+                    done, counts = stop, []
 
     def _counts(self, block: _Block) -> NDArray[np.uint8]:
         """Returns how often each resample draws each unit of a block.
@@ -143,24 +161,25 @@ class ClusterBootstrap:
         """
         if block.start in self._cache:
             return self._cache[block.start]
-        sampled = np.random.default_rng(block.seed).integers(block.size, size=block.draws.sum())
-        sampled += np.repeat(np.arange(self.count) * block.size, block.draws)
-        drawn = np.bincount(sampled, minlength=block.size * self.count).reshape(self.count, -1)
-        counts = np.ones((block.size, self.count + 1), np.uint8)
-        counts[:, 1:] = drawn.astype(np.uint8).T
+        rng, size = np.random.default_rng(block.seed), block.size
+        drawn = np.ones((self.count + 1, size), np.uint8)
+        step = max(1, _DRAWS_AT_ONCE // size)
+        for first in range(0, self.count, step):
+            draws = block.draws[first : first + step]
+            sampled = rng.integers(size, size=draws.sum())
+            sampled += np.repeat(np.arange(len(draws)) * size, draws)
+            tally = np.bincount(sampled, minlength=len(draws) * size)
+            drawn[1 + first : 1 + first + step] = tally.reshape(-1, size)
+        counts = drawn.T.copy()
         if block.start * self.count < _CACHED_CELLS:
             self._cache[block.start] = counts
         return counts
 
 
-def _by_unit(blocks: list[_Block], unit: Codes, cell: Codes, values: Floats, cells: int) -> _Matrix:
+def _by_unit(blocks: list[_Block], unit: Codes, cell: Codes, values: Floats, cells: int) -> Table:
     """Returns the total of each cell in each unit of the blocks."""
     column = unit - (blocks[0].start if blocks else 0)
-    width = sum(block.size for block in blocks)
-    # The dense product is the faster one once about 1 entry in 16 is filled.
-    if cells * width <= 16 * len(unit):
-        return group_sums(cell * width + column, values, cells * width).reshape(cells, width)
-    return sparse.csc_array((values, (cell, column)), shape=(cells, width))
+    return table_sums(cell, column, values, (cells, sum(block.size for block in blocks)))
 
 
 def bootstrap_interval(
@@ -171,16 +190,28 @@ def bootstrap_interval(
     `replicates` starts with the statistic itself, and if that is NaN the result is None. `units`
     is the number of units behind it, and `bounds` is its possible range.
     """
-    value, rest = float(replicates[0]), replicates[1:][~np.isnan(replicates[1:])]
-    if np.isnan(value) or not units or not len(rest):
+    if math.isnan(value := float(replicates[0])) or not units:
         return None
-    positions = (len(rest) - 1) * np.array([ALPHA / 2, 1 - ALPHA / 2])
-    low, high = np.interp(positions, np.arange(len(rest)), np.sort(rest)).tolist()
-    tail = min(np.count_nonzero(rest <= _ROUNDING), np.count_nonzero(rest >= -_ROUNDING))
-    p = 2 * (tail + 1) / (len(rest) + 1)
+    rest = np.sort(replicates[1:])
+    below, not_above, known = rest.searchsorted(_TAILS, "right").tolist()  # NaN is sorted last.
+    if not known:
+        return None
+    low, high = percentile_limits(rest[:known])
+    p = 2 * (min(not_above, known - below) + 1) / (known + 1)
     return allow_for_unseen(
         IntervalEstimate(value, min(low, value), max(high, value), p), units, bounds
     )
+
+
+def percentile_limits(ordered: NDArray[np.float64 | np.int32]) -> tuple[float, float]:
+    """Returns the limits of the middle 95% of sorted values, by linear interpolation."""
+
+    def percentile(share: float) -> float:
+        place = (len(ordered) - 1) * share
+        below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+        return below + (above - below) * (place % 1)
+
+    return percentile(ALPHA / 2), percentile(1 - ALPHA / 2)
 
 
 def allow_for_unseen(

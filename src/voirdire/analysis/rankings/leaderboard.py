@@ -14,14 +14,14 @@ from voirdire.analysis.fields import interval_fields, number
 from voirdire.analysis.labels.corrections import CorrectedWinRates
 from voirdire.report.rows import Board, Standing
 from voirdire.stats.arrays import Floats, Mask, group_sums, ratio
-from voirdire.stats.bootstrap import ALPHA, bootstrap_interval
+from voirdire.stats.bootstrap import bootstrap_interval, percentile_limits
 from voirdire.stats.bradley_terry import Strengths, strengths
 from voirdire.stats.kin.adjusted_votes import adjust
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
 from voirdire.stats.leads import Leads
 from voirdire.stats.ranks import min_ranks
 from voirdire.stats.round_robin import round_robin
-from voirdire.stats.votes import Comparisons, score_differences
+from voirdire.stats.votes import Comparisons
 
 Fields = dict[int, dict[str, Any]]
 """The fields of each ranked model's row."""
@@ -91,24 +91,21 @@ def leaderboards(view: DatasetView, rates: CorrectedWinRates | None = None) -> I
 
 def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
     """Each ranked model's score and rank, and its change of rank from the `naive` board."""
-    ranks = np.zeros(board.replicates.shape, np.int64)
-    ranks[board.ranked] = min_ranks(board.replicates[board.ranked])
-    limits = np.quantile(ranks[:, 1:], [ALPHA / 2, 1 - ALPHA / 2], axis=1)
-    fields: Fields = {}
-    for model in np.flatnonzero(board.ranked).tolist():
-        rank, units = int(ranks[model, 0]), int(board.units[model])
-        low, high = math.floor(limits[0, model]), math.ceil(limits[1, model])
+    models, replicates = np.flatnonzero(board.ranked).tolist(), board.replicates[board.ranked]
+    ranks, fields = min_ranks(replicates), Fields()
+    ordered = np.sort(ranks[:, 1:].copy())
+    for k, (model, scores) in enumerate(zip(models, expit(replicates), strict=True)):
+        rank, units = int(ranks[k, 0]), int(board.units[model])
+        low, high = percentile_limits(ordered[k])
         if units < MIN_UNITS:
-            low, high = 1, int(board.ranked.sum())
+            low, high = 1, len(models)
         fields[model] = {
-            **interval_fields(
-                bootstrap_interval(expit(board.replicates[model]), units, (0, 1)), ""
-            ),
+            **interval_fields(bootstrap_interval(scores, units, (0, 1)), ""),
             "n": int(board.votes[model]),
             "strength": number(board.replicates[model, 0]),
             "rank": rank,
-            "rank_low": min(low, rank),
-            "rank_high": max(high, rank),
+            "rank_low": min(math.floor(low), rank),
+            "rank_high": max(math.ceil(high), rank),
         }
     if naive:
         both = np.flatnonzero(naive.ranked & board.ranked)
@@ -182,10 +179,7 @@ def _shown_first(votes: Comparisons, models: int) -> Floats:
 def _oracle_pairs(view: DatasetView) -> Comparisons:
     """Every pair that the oracle decides on the judged items, whether it was judged or not."""
     data = view.data
-    width = len(data.models)
-    item, model = np.divmod(data.correct.keys, width)
-    answers = score_differences(item, np.zeros_like(item), model, data.correct.values)
-    keys = np.union1d(data.labels.keys, data.pair_keys(answers.item, answers.a, answers.b))
+    width, keys = len(data.models), data.ground_truth.decided
     keys = keys[view.has_item[keys // width**2]]
     item, a, b, zeros = keys // width**2, keys // width % width, keys % width, np.zeros_like(keys)
     pairs = Comparisons(item, zeros, a, b, zeros.astype(np.float64), zeros.astype(np.int8))

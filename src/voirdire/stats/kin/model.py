@@ -6,15 +6,23 @@ It is a Bradley-Terry model with a discrimination for each judge, as in item res
     utility_ja = sharpness_j * strength_a + sum over terms t of kin_t * related_tja
 
 The data enter only through each judge's utilities and slopes, so the algebra is done in that small
-space, whatever the number of votes.
+space, whatever the number of votes. Apart from the strengths, few parameters bear on any one judge,
+so its rows of the Jacobian are
+
+    J_j = [sharpness_j * identity, D_j P_j]
+
+The columns of D_j are the directions in which those few move its utilities and slopes, and P_j
+places them among all the parameters.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voirdire.stats.arrays import Codes, Floats
+from voirdire.stats.cholesky import solve
 from voirdire.stats.contrasts import Contrasts
 
 # Normal priors, each worth a few votes at most. They keep the fit finite where cells are 0 or 1,
@@ -31,11 +39,11 @@ class KinModel:
     """Terms by judges by candidates: 1 where the term applies."""
     covariates: int = 0
 
-    @property
+    @cached_property
     def judges(self) -> int:
         return int(self.related.shape[1])
 
-    @property
+    @cached_property
     def candidates(self) -> int:
         return int(self.related.shape[2])
 
@@ -44,13 +52,13 @@ class KinModel:
         """The number of utilities and slopes of one judge."""
         return self.candidates + self.covariates
 
-    @property
+    @cached_property
     def kin(self) -> slice:
         """Where the kin terms are among the parameters."""
         start = self.candidates + self.judges
         return slice(start, start + len(self.related))
 
-    @property
+    @cached_property
     def precision(self) -> Floats:
         """The precision of each parameter's normal prior."""
         sizes = [self.candidates, self.judges, len(self.related), self.judges * self.covariates]
@@ -63,33 +71,83 @@ class KinModel:
 
     def utilities(self, parameters: Floats) -> Floats:
         strength, discrimination = self.split(parameters)
-        utility = np.outer(discrimination, strength)
-        utility += np.einsum("t,tjk->jk", parameters[self.kin], self.related)
-        slopes = parameters[self.kin.stop :].reshape(self.judges, self.covariates)
-        return np.hstack([utility, slopes])
+        directions, places = self._local
+        found = directions @ (places @ parameters[self.candidates :])[..., None]
+        found[:, : self.candidates, 0] += discrimination[:, None] * strength
+        return np.asarray(found[..., 0])
 
-    def jacobian(self, parameters: Floats) -> Floats:
+    def jacobian(self, parameters: Floats) -> "Jacobian":
         """The derivative of the utilities with respect to the parameters."""
         strength, discrimination = self.split(parameters)
-        judges, models = self.judges, self.candidates
-        centring = np.eye(judges) - 1 / judges
-        slopes = np.eye(judges * self.covariates)
-        jacobian = np.zeros((judges, self.width, len(parameters)))
-        jacobian[:, :models, :models] = discrimination[:, None, None] * np.eye(models)
-        jacobian[:, :models, models : self.kin.start] = strength[:, None] * centring[:, None, :]
-        jacobian[:, :models, self.kin] = self.related.transpose(1, 2, 0)
-        jacobian[:, models:, self.kin.stop :] = slopes.reshape(judges, self.covariates, len(slopes))
-        return jacobian.reshape(-1, len(parameters))
+        directions, places = self._local
+        directions = directions.copy()
+        directions[:, : self.candidates, 0] = strength
+        return Jacobian(self.candidates, discrimination, directions, places)
 
-    def covariance(self, jacobian: Floats, information: Floats) -> Floats:
-        """The inverse of the Fisher information about the parameters, their priors included."""
-        hessian = jacobian.T @ by_judge(information, jacobian) + np.diag(self.precision)
-        return np.asarray(np.linalg.inv(hessian), np.float64)
+    def covariance(self, parameters: Floats, blocks: Floats) -> Floats:
+        """The inverse of the information about the parameters, their priors included."""
+        hessian = self.jacobian(parameters).information(blocks) + np.diag(self.precision)
+        return solve(hessian, np.eye(len(hessian)))
 
     def split(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The strengths, and the discriminations, whose mean is one."""
         offset = parameters[self.candidates : self.kin.start]
-        return parameters[: self.candidates], 1 + offset - offset.mean()
+        return parameters[: self.candidates], 1 + offset - offset.sum() / self.judges
+
+    @cached_property
+    def _local(self) -> tuple[Floats, Floats]:
+        """D and P, for each judge's discrimination, kin terms and slopes.
+
+        The first direction is the strengths, which are left as zeros here.
+        """
+        judges, models, slopes = self.judges, self.candidates, self.covariates
+        applies, own = self.related.any(axis=2).T, np.arange(judges)[:, None]
+        terms = np.argsort(~applies)[:, : applies.sum(axis=1).max()]
+        size = 1 + terms.shape[1] + slopes
+        directions = np.zeros((judges, self.width, size))
+        directions[:, :models, 1 : size - slopes] = self.related[terms, own].mT
+        directions[:, models:, size - slopes :] = np.eye(slopes)
+        of_slopes = self.kin.stop - models + own * slopes + np.arange(slopes)
+        places = np.eye(len(self.precision) - models)[np.hstack([own, judges + terms, of_slopes])]
+        places[:, 0, :judges] -= 1 / judges
+        return directions, places
+
+
+@dataclass(frozen=True)
+class Jacobian:
+    """The Jacobian J by its factors, since the matrix itself is mostly zeros."""
+
+    candidates: int
+    discrimination: Floats
+    directions: Floats
+    places: Floats
+
+    def chain(self, rows: Floats) -> Floats:
+        """Each judge's `rows` times its J_j: derivatives by its utilities, now by parameters."""
+        models, (judges, _, others) = self.candidates, self.places.shape
+        found = np.empty((judges, rows.shape[1], models + others))
+        np.multiply(self.discrimination[:, None, None], rows[..., :models], out=found[..., :models])
+        np.matmul(rows @ self.directions, self.places, out=found[..., models:])
+        return found
+
+    def matrix(self) -> Floats:
+        """J itself, with the judges' rows one after another."""
+        judges, width, _ = self.directions.shape
+        return self.chain(np.eye(width)[None]).reshape(judges * width, -1)
+
+    def information(self, blocks: Floats) -> Floats:
+        """J'IJ: the information about the parameters, from each judge's block of I."""
+        models, sharpness = self.candidates, self.discrimination
+        along, places = self.directions.mT @ blocks, self.places.reshape(-1, self.places.shape[2])
+        rest = [
+            sharpness[:, None, None] * along[..., :models],
+            along @ self.directions @ self.places,
+        ]
+        found = np.empty((models + places.shape[1],) * 2)
+        found[models:] = places.T @ np.concatenate(rest, axis=2).reshape(len(places), -1)
+        found[:models, models:] = found[models:, :models].T
+        found[:models, :models] = sharpness**2 @ blocks[:, :models, :models].swapaxes(0, 1)
+        return found
 
 
 @dataclass(frozen=True)
@@ -113,7 +171,7 @@ def fit(
     start: Floats | None = None,
 ) -> Fit:
     """Fit the mean of each cell by Fisher scoring, halving any step that does not help."""
-    precision = model.precision
+    precision, prior = model.precision, np.diag(model.precision)
 
     def evaluate(parameters: Floats) -> tuple[float, Floats]:
         eta = contrasts.predict(model.utilities(parameters))
@@ -122,13 +180,13 @@ def fit(
 
     parameters = np.zeros(len(precision)) if start is None else start
     loss, fitted = evaluate(parameters)
+    information = contrasts.information(count) if linear else np.empty(0)
     for _ in range(_MAX_STEPS):
-        information = contrasts.information(count if linear else count * fitted * (1 - fitted))
-        jacobian = model.jacobian(parameters)
-        slope = (
-            contrasts.totals(count * (mean - fitted)).ravel() @ jacobian - precision * parameters
-        )
-        step = model.covariance(jacobian, information) @ slope
+        if not linear:
+            information = contrasts.information(count * fitted * (1 - fitted))
+        jacobian, totals = model.jacobian(parameters), contrasts.totals(count * (mean - fitted))
+        slope = jacobian.chain(totals[:, None]).sum(axis=(0, 1)) - precision * parameters
+        step = solve(jacobian.information(information) + prior, slope)
         if step @ slope < _TOLERANCE * max(1, loss / 1000):
             break
         while (trial := evaluate(parameters + step))[0] > loss:
@@ -142,16 +200,3 @@ def _logistic_loss(eta: Floats, mean: Floats) -> tuple[Floats, Floats]:
     # A trial step may overshoot so far that the exponential would overflow.
     odds = np.exp(np.minimum(eta, 700))
     return np.maximum(np.log1p(odds), eta) - mean * eta, odds / (1 + odds)
-
-
-def by_judge(blocks: Floats, matrix: Floats) -> Floats:
-    """The product of a block-diagonal matrix, given as its blocks, and `matrix`."""
-    return (blocks @ matrix.reshape(*blocks.shape[:2], -1)).reshape(matrix.shape)
-
-
-def block_power(blocks: Floats, power: float) -> Floats:
-    """Raise each symmetric block to a power, leaving out its null space."""
-    sizes, directions = np.linalg.eigh(blocks)
-    seen = sizes > 1e-10 * sizes[:, -1:]
-    scale = np.where(seen, sizes, 1) ** power * seen
-    return np.asarray((directions * scale[:, None, :]) @ directions.transpose(0, 2, 1))
