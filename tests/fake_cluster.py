@@ -74,6 +74,8 @@ class _Backend:
     def share(self, value):
         return value
 
+    read = share
+
     def worker(self, log, run_token, tenant, autoscaled):
         worker = Worker(log, run_token, tenant, self, self.clients)
         self.workers.append(_Actor(worker, self._start_s if self.workers else 0))
@@ -141,11 +143,11 @@ class FakeCluster(Observer):
         elif alive := [each for each in getattr(backend, f"{victim}s") if each.is_alive]:
             random.choice(alive).kill()
 
-    def _write(self, path, content):
+    def _write(self, path, parts):
         if self._is_dead or self.full_disk[0] <= self.clock.now < self.full_disk[1]:
             raise OSError(errno.ENOSPC, "No space left on device")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        path.write_bytes(b"".join(parts))
 
     def _discard(self, loop, backend):
         """End what is left of the run. Nothing that it does from here on is stored or sent."""

@@ -1,6 +1,7 @@
 """Running a sweep from its inputs to its report, on any backend."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from voirdire.analysis.cases.replies import StoredReplies
 from voirdire.config.sweep import Sweep
 from voirdire.engine.backend import Backend
 from voirdire.engine.coordinator import Coordinator
+from voirdire.engine.memory import release_freed_memory
 from voirdire.engine.preflight.target_settings import TargetSettings
 from voirdire.engine.preflight.trial import Preflight
 from voirdire.engine.progress import Observer
@@ -30,6 +32,8 @@ from voirdire.store import results
 from voirdire.store.output import Output, sweep_id
 from voirdire.store.storage import Storage
 from voirdire.tables.schema import SCHEMAS, Tables
+
+_ROWS_WORTH_COLLECTING = 100_000
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,7 @@ async def run_pipeline(
         if not (coordinator.stopped or options.cancel_batches):
             # A batch that no stage needs may have ended since, and the report must have its cost.
             await coordinator.batches.collect_ended(lambda: coordinator.stopped)
+        await coordinator.stop_actors()
         report = await asyncio.to_thread(
             _write_results, last_pass, inputs.tables, coordinator, options
         )
@@ -101,6 +106,7 @@ async def _make_calls(inputs: SweepInputs, coordinator: Coordinator, options: Ru
         checked = await runner.check_every_stage(options.pilot)
         if checked.is_doomed:
             return checked
+        del checked
     if options.pilot:
         return await runner.run(options.pilot, live_only=True)
     if inputs.has_several_stages and sweep.budget_usd is not None:
@@ -134,18 +140,27 @@ def _write_results(
     run = last.record()
     if next_step := _next_step(last, coordinator, options):
         run = run.model_copy(update={"state": "incomplete", "next_step": next_step})
+    release_freed_memory()
     written = _write_tables(pipeline, given, output.folder, run)
-    build, replies = (
-        report_builder(pipeline.inputs),
-        StoredReplies(written, coordinator.storage.log),
-    )
+    write_requests(output.folder, last.results, pipeline.tables)
+    _drop_plans(last)
+    build = report_builder(pipeline.inputs)
+    replies = StoredReplies(written, coordinator.storage.log)
     report = build(with_verdicts(pipeline.tables, given), run=run, replies=[replies])
     if options.pilot:
         run = run.model_copy(update={"pilot": project(last, report, coordinator)})
         report = report.model_copy(update={"run": run})
     write_report(report, output.folder.write)
-    write_requests(output.folder, last.results, pipeline.tables)
     return report
+
+
+def _drop_plans(last: Pass) -> None:
+    """Free the plans, which the analysis does not read. Cycles of ended tasks refer to them too."""
+    rows = sum(len(calls.keys) for _, calls, _ in last.results)
+    last.results.clear()
+    if rows >= _ROWS_WORTH_COLLECTING:
+        gc.collect()
+    release_freed_memory()
 
 
 def _write_tables(pipeline: Pipeline, given: Tables, folder: Storage, run: Run) -> Tables:

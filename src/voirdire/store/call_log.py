@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from voirdire.store.storage import Storage
 
 T = TypeVar("T")
 Keys = NDArray[np.bytes_]
+KeyPrefixes = NDArray[np.uint32]
 KEY_BYTES = 16
 
 SCHEMA = pa.schema(
@@ -85,7 +86,17 @@ def keys_of(table: pa.Table, name: str = "key") -> Keys:
     return np.frombuffer(buffer, f"S{KEY_BYTES}", len(column), column.offset * KEY_BYTES).copy()
 
 
-def in_sorted(keys: Keys, sorted_keys: Keys) -> NDArray[np.bool_]:
+def as_column(keys: Keys) -> pa.Array:
+    """The keys as an Arrow array that shares their memory."""
+    return pa.Array.from_buffers(pa.binary(KEY_BYTES), len(keys), [None, pa.py_buffer(keys)])
+
+
+def prefixes_of(keys: Keys) -> KeyPrefixes:
+    """The first four bytes of each key, as numbers that sort as the keys do."""
+    return keys.astype("S4").view(">u4").astype(np.uint32)
+
+
+def in_sorted(keys: NDArray[Any], sorted_keys: NDArray[Any]) -> NDArray[np.bool_]:
     """Which of `keys` are in the sorted array `sorted_keys`."""
     return np.searchsorted(sorted_keys, keys, "left") < np.searchsorted(sorted_keys, keys, "right")
 
@@ -94,8 +105,8 @@ def in_sorted(keys: Keys, sorted_keys: Keys) -> NDArray[np.bool_]:
 class _SegmentInfo:
     """A summary of a segment, kept so that the segment is read again only when it is needed."""
 
-    keys: Keys
-    """The segment's call keys, sorted."""
+    prefixes: KeyPrefixes
+    """The start of each record's key, sorted. One that matches by chance costs only a read."""
     is_small: bool
     replaces: tuple[str, ...]
 
@@ -139,7 +150,7 @@ class CallLog:
             metadata = table.schema.metadata
             check_format(int(metadata[FORMAT_KEY.encode()]), f"{self.folder.location}/calls/{name}")
             self._known[name] = _SegmentInfo(
-                keys=np.sort(keys_of(table)),
+                prefixes=np.sort(prefixes_of(keys_of(table))),
                 is_small=len(content) < _SMALL_BYTES and len(table) < _MERGED_ROWS,
                 replaces=tuple(metadata[b"voirdire.replaces"].decode().split()),
             )
@@ -147,9 +158,17 @@ class CallLog:
             table = table.append_column(added, pa.nulls(len(table), added.type))
         return table.replace_schema_metadata()
 
-    def find(self, sorted_keys: Keys, visited: set[str] | None = None) -> Iterator[pa.Table]:
+    def find(self, sorted_keys: Keys) -> Iterator[pa.Table]:
+        """Yield every record of these keys, one segment at a time. A record may come twice."""
+        for table in self.find_by_prefix(prefixes_of(sorted_keys)):
+            if (wanted := in_sorted(keys_of(table), sorted_keys)).any():
+                yield table.filter(wanted)
+
+    def find_by_prefix(
+        self, prefixes: KeyPrefixes, visited: set[str] | None = None
+    ) -> Iterator[pa.Table]:
         """
-        Yield every record of these keys, one segment at a time. A record may come twice.
+        Like `find`, for every key that starts with one of these sorted prefixes.
         Segments in `visited` are skipped, and the rest are added to it.
         """
         visited = set() if visited is None else visited
@@ -159,11 +178,11 @@ class CallLog:
             vanished = False
             for name in names:
                 known = self._known.get(name)
-                if known and not in_sorted(*sorted((known.keys, sorted_keys), key=len)).any():
+                if known and not in_sorted(*sorted((known.prefixes, prefixes), key=len)).any():
                     continue
                 if (table := self.read(name)) is None:
                     vanished = True
-                elif (wanted := in_sorted(keys_of(table), sorted_keys)).any():
+                elif (wanted := in_sorted(prefixes_of(keys_of(table)), prefixes)).any():
                     yield table.filter(wanted)
             if not vanished:
                 return
@@ -186,7 +205,7 @@ class CallLog:
                 return
             self._drop_replaced()
             small = sorted(name for name, each in self._known.items() if each.is_small)
-            rows = np.cumsum([len(self._known[name].keys) for name in small]) // _MERGED_ROWS
+            rows = np.cumsum([len(self._known[name].prefixes) for name in small]) // _MERGED_ROWS
             for part in np.unique(rows):
                 group = compress(small, rows == part)
                 tables = {name: table for name in group if (table := self.read(name)) is not None}
