@@ -148,7 +148,9 @@ def test_a_batch_outlives_its_job_shows_in_the_metrics_and_is_collected_by_the_n
     def calls_in_batches():
         url = f"http://127.0.0.1:{port}/metrics"
         text = httpx2.get(url, trust_env=False).text if answers(url) else ""
-        return sum(samples(text, "calls_in_batches"))
+        # The cancelled job's figures are served until the new run has started.
+        is_running = sum(samples(text, "sweep_state", state="running"))
+        return is_running and sum(samples(text, "calls_in_batches"))
 
     job = job_id(jobs("submit", sweep, "--out", out))
     [batch] = wait_until(simulator.batches)

@@ -83,9 +83,12 @@ def start(context, file, name=None, width=1280):
     page = context.new_page()
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(file.as_uri())
+    # Chromium may drop keys that are pressed before a page's first frame.
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     if name:
         page.fill("#name", name)
     page.keyboard.press("Enter")
+    expect(page.locator("#work")).to_be_visible()
     return page
 
 
@@ -158,8 +161,10 @@ def test_two_tabs_two_sheets_and_two_people_keep_their_own_answers(context, tmp_
     one.keyboard.press("a")
     early = save(one, tmp_path / "early.json")
     two.keyboard.press("ArrowRight")
+    expect(two.locator("#place")).to_contain_text("2 of 4")
     two.keyboard.press("a")
-    expect(one.locator("#count")).to_have_text("2 labelled")
+    for tab in two, one:
+        expect(tab.locator("#count")).to_have_text("2 labelled", timeout=30_000)
     bob.keyboard.type("bbb")
     assert other.inner_text("#count") == "0 labelled"
     other.keyboard.type("ttt")
