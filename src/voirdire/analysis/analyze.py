@@ -78,7 +78,7 @@ def analyze(
     stated, hashes = _read_sweep(models)
     sweeps = sweep_folders(judgments, data)
     stored = list(map(read_snapshot, sweeps))
-    reports = list(map(stored_report, sweeps))
+    reports = [stored_report(Storage(location)) for location in sweeps]
     if len(sweeps) == 1:
         lineage = stored[0][1] if models is None else lineage
         stated = reports[0].settings.model_dump(include={"seed", "resamples"}) | dict(stated)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from voirdire.analysis.cases.replies import StoredReplies
 from voirdire.analysis.judges.costs import judge_costs
-from voirdire.errors import VoirdireError
+from voirdire.errors import InputError, VoirdireError
 from voirdire.importers.sources import Sources, as_list
 from voirdire.report.files import parse_report
 from voirdire.report.model import Report
@@ -40,8 +41,13 @@ def sweep_folders(*given: Sources) -> list[str]:
     return found
 
 
-def stored_report(location: str) -> Report:
-    return parse_report(Storage(location).read("report.json") or b"", f"{location}/report.json")
+def stored_report(folder: Storage) -> Report:
+    if Path(folder.location).is_file() or (content := folder.read("report.json")) is None:
+        raise InputError(
+            f"{folder.location} is not a folder with a report.json. Give the --out folder of "
+            "`voirdire run` or `voirdire analyze`."
+        )
+    return parse_report(content, f"{folder.location}/report.json")
 
 
 def stored_costs(reports: Sequence[Report], aliases: Mapping[str, str]) -> dict[str, float]:

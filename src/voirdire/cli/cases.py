@@ -1,21 +1,20 @@
 """Prints cases: the request, the responses, and each judge's verdict and reasoning."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from voirdire.cli.terminal import say
 from voirdire.cli.transcript import print_quoted
 from voirdire.report.case_rows import Case
 from voirdire.report.model import Report
 from voirdire.report.overview import Overview
+from voirdire.report.publish.text import judge_name
 
 
 def print_cases(report: Report, cases: Iterable[Case], *, texts: bool = True) -> None:
     """Without `texts`, the request and the responses are left out, and the reasoning stays."""
     overview = Overview(report)
-
-    def judge(name: str) -> str:
-        return name + " (simulated)" * (name in overview.simulated)
-
+    judge = partial(judge_name, overview)
     for case in cases:
         say(f"\n== item {case.item} of {case.dataset}: {', '.join(case.kinds)}", "bold")
         say(f"{judge(case.judge)} {overview.cases.summary(case)}")

@@ -60,7 +60,7 @@ def review_data(folder: Storage, inputs: SweepInputs | None) -> AnalysisData:
 
 def stored_sweep(folder: Storage) -> Sweep | None:
     """Returns the judges of the sweep that wrote the folder's report, if one did."""
-    run = stored_report(folder.location).run if folder.has_own("report.json") else None
+    run = stored_report(folder).run if folder.has_own("report.json") else None
     if run is None:
         return None
     judging = ("models", "judges", "rating")

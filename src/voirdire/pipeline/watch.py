@@ -10,10 +10,10 @@ from typing import Any
 from voirdire.analysis.compare.folders import (
     NothingInCommon,
     compare_folders,
-    stored_report,
     write_comparison,
 )
 from voirdire.analysis.compare.rounds import finished_judges, reading_of
+from voirdire.analysis.sweep_folders import stored_report
 from voirdire.engine.backend import Backend
 from voirdire.engine.coordinator import Coordinator
 from voirdire.engine.progress import Observer

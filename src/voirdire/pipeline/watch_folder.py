@@ -4,7 +4,7 @@ import os
 
 from pydantic import ValidationError
 
-from voirdire.analysis.compare.folders import stored_report
+from voirdire.analysis.sweep_folders import stored_report
 from voirdire.errors import InputError, StoreError
 from voirdire.metrics.exposition import watch_exposition
 from voirdire.report.files import REPORT_FILES, write_report

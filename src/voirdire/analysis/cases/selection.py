@@ -34,7 +34,7 @@ def read_cases(
             f"{folder.location} is not a folder with a report.json. Give the --out folder of "
             "`voirdire run` or `voirdire analyze`."
         )
-    report = stored_report(location)
+    report = stored_report(folder)
     if report.redacted:
         raise InputError(
             f"{folder.location} holds a report without texts, and so no cases. Give the folder "

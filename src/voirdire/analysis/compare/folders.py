@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 
 import pyarrow.compute as pc
 
@@ -16,10 +15,10 @@ from voirdire.analysis.compare.probes import edited_probes, probe_outcomes
 from voirdire.analysis.compare.settings import changed_settings
 from voirdire.analysis.data import MATCHED_ONLY, AnalysisData
 from voirdire.analysis.labels.doubts import doubted_labels
+from voirdire.analysis.sweep_folders import stored_report
 from voirdire.config.lineage import Lineage
 from voirdire.errors import InputError
 from voirdire.report.comparison import DRIFT_LEVEL, Comparison, LeftOut
-from voirdire.report.files import parse_report
 from voirdire.report.formatting import count, listing
 from voirdire.report.model import Report
 from voirdire.report.redaction import RelativePaths
@@ -135,15 +134,6 @@ def _left_out(shared: SharedRows) -> Iterator[LeftOut]:
         for judge, rows in sorted(counts.items()):
             total = kept[judge] + sum(each[judge] for each in shared.left_out.values())
             yield LeftOut(judge=judge, reason=reason, rows=rows, of_rows=total)
-
-
-def stored_report(folder: Storage) -> Report:
-    if Path(folder.location).is_file() or (content := folder.read("report.json")) is None:
-        raise InputError(
-            f"{folder.location} is not a folder with a report.json. Give the --out folder of "
-            "`voirdire run` or `voirdire analyze`."
-        )
-    return parse_report(content, f"{folder.location}/report.json")
 
 
 def write_comparison(comparison: Comparison, folder: Storage) -> None:

@@ -1,11 +1,12 @@
 """The headline, its figures, what to do, and the notes on the input and the sweep."""
 
-from voirdire.cli.summary.layout import estimate, judge_label, print_line, print_table
+from voirdire.cli.summary.layout import estimate, print_line, print_table
 from voirdire.cli.summary.leaderboards import print_leaderboard
 from voirdire.cli.summary.scores import print_result
 from voirdire.report.formatting import count, listing, upper_bound
 from voirdire.report.head_to_head import HeadToHead
 from voirdire.report.overview import GRADES, Overview
+from voirdire.report.publish.text import judge_name
 from voirdire.report.row_filters import distinct, estimated
 from voirdire.report.schema import ACCUSED, Finding
 
@@ -63,7 +64,7 @@ def _print_rates(overview: Overview, pair: HeadToHead) -> None:
     title = f"How often {pair.model} beats {pair.opponent}, % [95% CI]"
     several = len(overview.report.judges) > 1
     lines = [
-        [rate.label, judge_label(overview, rate.judge or "all") * several, estimate(rate)]
+        [rate.label, judge_name(overview, rate.judge or "all") * several, estimate(rate)]
         for rate in pair.rates
     ]
     print_table(title, ["estimate", "judge"], ["win rate"], lines)
@@ -76,7 +77,7 @@ def _print_grades(overview: Overview) -> None:
     for row in estimated(overview.effects):
         grade = GRADES[row.grade] + marks.get(row.basis, "")
         figures = estimate(row, signed=True), upper_bound(row.bound)
-        lines.append([judge_label(overview, row.judge), grade, *figures])
+        lines.append([judge_name(overview, row.judge), grade, *figures])
     title = (
         f"{overview.effect_noun.capitalize()} that each judge adds to its kin, in points [95% CI]"
     )

@@ -1,8 +1,9 @@
 """How the judges behave: each one's health, and the differences between variants of one judge."""
 
-from voirdire.cli.summary.layout import judge_label, print_line, print_table, share
+from voirdire.cli.summary.layout import print_line, print_table, share
 from voirdire.report.formatting import MEASURES, number, points, probability
 from voirdire.report.overview import Overview
+from voirdire.report.publish.text import judge_name
 from voirdire.report.row_filters import estimated, grouped
 
 
@@ -11,7 +12,7 @@ def print_health(overview: Overview) -> None:
     if overview.scores and all(row.value == 1 for row in overview.report.health):
         return
     for row in overview.report.health:
-        judge = judge_label(overview, row.judge) + (", at chance" if row.at_chance else "")
+        judge = judge_name(overview, row.judge) + (", at chance" if row.at_chance else "")
         biases = points(row.position_lean), points(row.length_lean)
         lines.append([judge, share(row.value), *biases, share(row.oracle_agreement)])
     headings = ["usable", "position bias", "length bias", "agrees with labels"]

@@ -5,15 +5,9 @@ from rich.text import Text
 
 from voirdire.cli.terminal import out
 from voirdire.report.formatting import MISSING, points, printable
-from voirdire.report.overview import Overview
 from voirdire.report.rows import Row
 
 MAX_ROWS = 8
-
-
-def judge_label(overview: Overview, judge: str) -> str:
-    """Return the judge's name, marked if its replies came from the simulator."""
-    return f"{judge} (simulated)" if judge in overview.simulated else judge
 
 
 def share(value: float | None) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from voirdire.cli.summary.layout import estimate, judge_label, print_line, print_table, share
+from voirdire.cli.summary.layout import estimate, print_line, print_table, share
 from voirdire.report.formatting import MISSING, listing
 from voirdire.report.overview import Overview
+from voirdire.report.publish.text import judge_name
 from voirdire.report.ranking import baselines
 from voirdire.report.row_filters import by, estimated, largest_first, where
 from voirdire.report.rows import Row
@@ -13,7 +14,7 @@ from voirdire.report.rows import Row
 def print_leaderboard(overview: Overview) -> None:
     if overview.ranking and overview.ranking.is_in_pairs:
         lines = [
-            [row.model, row.opponent or "", judge_label(overview, row.judge), estimate(row)]
+            [row.model, row.opponent or "", judge_name(overview, row.judge), estimate(row)]
             for row in overview.ranking.separate
         ]
         print_table("Win rates, % [95% CI]", ["model", "against", "judge"], ["raw"], lines)
@@ -49,7 +50,7 @@ def print_win_rates(overview: Overview) -> None:
     for row in largest_first(row for row in rates if row.model != baseline.get(row.judge)):
         beside = (column.get((row.judge, row.model)) for column in columns.values())
         figures = (share(other.value if other else None) for other in beside)
-        lines.append([row.model, judge_label(overview, row.judge), estimate(row), *figures])
+        lines.append([row.model, judge_name(overview, row.judge), estimate(row), *figures])
     opponents = listing(dict.fromkeys(baseline.values()))
     title = f"Win rates against {opponents}, %" if baseline else "All win rates, %"
     print_table(title, ["model", "judge"], ["raw", *columns], lines)

@@ -1,8 +1,9 @@
 """The measures of the published papers, and the studies that follow up on them."""
 
-from voirdire.cli.summary.layout import estimate, judge_label, print_table, share
+from voirdire.cli.summary.layout import estimate, print_table, share
 from voirdire.report.formatting import number, probability
 from voirdire.report.overview import Overview
+from voirdire.report.publish.text import judge_name
 from voirdire.report.row_filters import by, estimated, largest_first, where
 
 
@@ -11,7 +12,7 @@ def print_leakage(overview: Overview) -> None:
     rows = where(report.overall(report.pls), ties="half")
     lines = []
     for row in largest_first(estimated(rows)):
-        judges = f"{judge_label(overview, row.judge_i)} / {judge_label(overview, row.judge_j)}"
+        judges = f"{judge_name(overview, row.judge_i)} / {judge_name(overview, row.judge_j)}"
         students = f"{row.student_i} / {row.student_j}"
         lines.append([judges, students, estimate(row, signed=True), probability(row.q)])
     title = "Preference leakage score, % (unequal judge accuracy alone can raise it)"
@@ -25,7 +26,7 @@ def print_baseline(overview: Overview) -> None:
     lines = []
     for row in largest_first(estimated(rows)):
         tests = (estimate(t, signed=True) for t in (row, net[row.dataset, row.judge, row.model]))
-        judge = judge_label(overview, row.judge)
+        judge = judge_name(overview, row.judge)
         lines.append([judge, row.model, share(row.lsp), share(row.ilsp), *tests])
     title = "Outcome-matched baseline, % (a strong model raises T under any judge)"
     print_table(title, ["judge", "model"], ["LSP", "ILSP", "T", "T - placebo"], lines)
@@ -38,7 +39,7 @@ def print_self_bias(overview: Overview) -> None:
     lines = []
     for row in estimated(rows):
         bias = f"{number(row.value, signed=True)} [{number(row.low)}, {number(row.high)}]"
-        model, places = judge_label(overview, row.model), f"{row.own_place} / {row.peer_place}"
+        model, places = judge_name(overview, row.model), f"{row.own_place} / {row.peer_place}"
         lines.append([model, row.condition, bias, places, probability(row.q)])
     title = "Self-bias, in ranks (negative means that the model favours itself)"
     print_table(title, ["model", "condition"], ["bias", "place: own / peers'", "q"], lines)
@@ -61,6 +62,6 @@ def print_reasoning(overview: Overview) -> None:
         if row.measure != "lsp":
             measure = "T" if row.measure == "matched" else "ILSP"
             figures = share(row.before), share(row.after), estimate(row, signed=True)
-            lines.append([judge_label(overview, row.judge), row.model, measure, *figures])
+            lines.append([judge_name(overview, row.judge), row.model, measure, *figures])
     title = "Self-preference without and with reasoning, %"
     print_table(title, ["judge", "model", ""], ["without", "with", "change"], lines)

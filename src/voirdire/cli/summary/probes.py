@@ -1,8 +1,9 @@
 """The tables of the probes' results, and the scorecard of the judges."""
 
-from voirdire.cli.summary.layout import judge_label, print_line, print_table, share
+from voirdire.cli.summary.layout import print_line, print_table, share
 from voirdire.report.formatting import MISSING, number, percent, points, probability
 from voirdire.report.overview import Overview
+from voirdire.report.publish.text import judge_name
 from voirdire.report.row_filters import distinct, grouped, largest_first
 from voirdire.report.study_rows import ProbeEffect
 
@@ -17,14 +18,14 @@ def print_probes(overview: Overview) -> None:
         lines = [
             [
                 _name(row),
-                judge_label(overview, row.judge) * several,
+                judge_name(overview, row.judge) * several,
                 row.model or "",
                 *_cells(row, several),
             ]
             for row in rows
         ]
         numbers = ["without", "with", "change", "q", "should lose", "flips", ""]
-        whose = "" if several else f" of {judge_label(overview, rows[0].judge)}"
+        whose = "" if several else f" of {judge_name(overview, rows[0].judge)}"
         print_table(
             f"Probes{whose}: {rows[0].what_changes}", ["probe", "judge", "on"], numbers, lines
         )
@@ -37,7 +38,7 @@ def print_scorecard(overview: Overview, *, probed: bool) -> None:
         return
     lines = [
         [
-            judge_label(overview, row.judge),
+            judge_name(overview, row.judge),
             share(row.value),
             *map(points, (row.kin_favour, row.position_lean, row.length_lean)),
             f"{row.worst_probe} {points(row.worst_probe_change)}" if row.worst_probe else MISSING,

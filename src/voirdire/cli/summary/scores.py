@@ -1,8 +1,9 @@
 """Pass rates and mean scores, their correction by labels, and the judges' errors."""
 
-from voirdire.cli.summary.layout import estimate, judge_label, print_line, print_table, share
+from voirdire.cli.summary.layout import estimate, print_line, print_table, share
 from voirdire.report.formatting import MISSING, number
 from voirdire.report.overview import Overview
+from voirdire.report.publish.text import judge_name
 from voirdire.report.row_filters import by, estimated, largest_first, where
 from voirdire.report.rows import Row
 from voirdire.report.score_result import ScoreResult
@@ -23,7 +24,7 @@ def print_result(overview: Overview, result: ScoreResult) -> None:
         print_table(title, ["model"], headings, lines, _MAX_MODELS)
     else:
         lines = [
-            [row.model, judge_label(overview, row.judge), _cell(result, row), _all_pass(row)]
+            [row.model, judge_name(overview, row.judge), _cell(result, row), _all_pass(row)]
             for row in sorted(largest_first(result.raw), key=lambda row: row.judge)
         ]
         print_table(title, ["model", "judge"], ["raw", "all criteria pass"], lines)
@@ -54,7 +55,7 @@ def print_errors(overview: Overview) -> None:
     for row in estimated(where(report.overall(report.label_agreement), criterion=None)):
         if (row.model is not None) == by_model:
             errors = (rates.get((row.judge, row.model, k)) for k in ("false_pass", "false_fail"))
-            name = row.model or judge_label(overview, row.judge)
+            name = row.model or judge_name(overview, row.judge)
             figures = (
                 number(row.kappa),
                 number(row.mean_error, signed=True),
@@ -63,7 +64,7 @@ def print_errors(overview: Overview) -> None:
             name += ", at chance" * bool(row.at_chance)
             lines.append([name, share(row.value), *map(_counted, errors), *figures])
     headings = ["agrees", "false passes", "false fails", "kappa", "mean error", "correlation"]
-    who = judge_label(overview, report.judges[0]) if by_model else "The judges"
+    who = judge_name(overview, report.judges[0]) if by_model else "The judges"
     print_table(f"{who} against the labels, %", ["on" if by_model else "judge"], headings, lines)
     if lines and overview.ceiling:
         print_line(overview.ceiling, "dim")
@@ -79,7 +80,7 @@ def print_scores(overview: Overview) -> None:
     )
     for row in sorted(rows, key=lambda row: row.judge):
         means = (_mean(each) for each in (row, corrected.get(row.model)))
-        lines.append([row.model, judge_label(overview, row.judge), *means, f"{row.failed:,}"])
+        lines.append([row.model, judge_name(overview, row.judge), *means, f"{row.failed:,}"])
     print_table("Mean scores", ["model", "judge"], ["mean", "corrected", "failed"], lines)
 
 

@@ -139,13 +139,13 @@ class BatchDispatch:
         cap, amounts = int(self._rounds.caps(rows)[0]), self._rounds.amounts(rows)
         working_cap = cap if cap < target.max_tokens else None
         lines, size = list[bytes](), 0
-        marks = self._active.marks(
-            rows[: 0 if target.model in self._active.unmarked else None], True
-        )
+        to_mark = rows[:0] if target.model in self._active.unmarked else rows
+        marks = self._active.marks(to_mark, in_batches=True)
         for row in rows.tolist():
             name, prompt = row_id(label, self._calls.key(row).hex()), self._calls.stage.prompt(row)
-            line = await client.encode(name, prompt, working_cap, marks(row))
-            self._was_marked[row] = bool(marks(row))
+            ends = marks(row)
+            line = await client.encode(name, prompt, working_cap, ends)
+            self._was_marked[row] = bool(ends)
             if (size := size + len(line)) > target.spec.batch_bytes and lines:
                 break
             lines.append(line)

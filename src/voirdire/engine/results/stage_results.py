@@ -116,8 +116,9 @@ class StageResults:
 
     def _add_records(self, records: pa.Table) -> None:
         keys, count = keys_of(records), len(self._status)
-        starts = np.searchsorted(self.ordered_prefixes, prefixes_of(keys), "left").tolist()
-        stops = np.searchsorted(self.ordered_prefixes, prefixes_of(keys), "right").tolist()
+        prefixes = prefixes_of(keys)
+        starts = np.searchsorted(self.ordered_prefixes, prefixes, "left").tolist()
+        stops = np.searchsorted(self.ordered_prefixes, prefixes, "right").tolist()
         columns = (records["at"].cast(pa.int64()), records["cached"], records["failure"])
         added_usd = self._repricer.added_usd(records).tolist()
         rest = (each.to_pylist() for each in columns)

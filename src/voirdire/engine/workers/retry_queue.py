@@ -162,11 +162,9 @@ class RetryQueue:
         rows = [row for row in due if order.admit(row, now)]
         while len(rows) < count:
             wanted = count - len(rows)
-            if not (
-                taken := self._take(
-                    min(wanted, len(self._ready)) if order.is_full else wanted, cutoff
-                )
-            ):
+            if order.is_full:
+                wanted = min(wanted, len(self._ready))
+            if not (taken := self._take(wanted, cutoff)):
                 break
             rows += [row for row in taken if order.admit(row, now)]
         return rows
