@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from scipy.special import expit, logit
 
 from voirdire.analysis.codes import numbers
+from voirdire.analysis.compare.drift import DriftTest
 from voirdire.analysis.compare.figures import paired_changes
 from voirdire.analysis.compare.pairing import SharedRows
 from voirdire.analysis.data import AnalysisData
@@ -70,7 +71,8 @@ def trial(tables: Tables, rng: np.random.Generator, shift: float) -> tuple[float
     runs = sampled(tables, rng), sampled(tables, rng, shift)
     old, new = (AnalysisData(run, Lineage(), seed=0, resamples=RESAMPLES) for run in runs)
     changed = np.not_equal(*(numbers(run.judgments["p_first"]) for run in runs)).mean()
-    return changed, any(row.drift for row in paired_changes(old, new, SharedRows(*runs)))
+    changes = paired_changes(old, new, SharedRows(*runs), DriftTest())
+    return changed, any(row.drift for row in changes)
 
 
 def main() -> None:

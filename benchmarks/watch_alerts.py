@@ -1,6 +1,6 @@
 """How often a watch alerts on a judge that has not changed, and on one that has.
 
-    python -m benchmarks.watch_alerts [--trials 200] [--data FOLDER]
+    python -m benchmarks.watch_alerts [--trials 150] [--data FOLDER]
 
 Each trial makes a new set of 200 items, half of them labelled, and samples every round's verdicts
 from the same probabilities. The judges are simulated and fair, except that FOLDER supplies real
@@ -20,7 +20,7 @@ from scipy.special import expit, logit
 
 from benchmarks.harness import print_table
 from voirdire.analysis.codes import numbers
-from voirdire.analysis.compare.drift import drift_in_round
+from voirdire.analysis.compare.drift import POOLED_ROUNDS, RoundTest
 from voirdire.analysis.compare.figures import paired_changes
 from voirdire.analysis.compare.pairing import SharedRows
 from voirdire.analysis.data import AnalysisData
@@ -32,8 +32,9 @@ from voirdire.importers.load import load_tables
 from voirdire.report.watch import MISREPORT_LEVEL
 from voirdire.tables.schema import Tables
 
-ITEMS, ROUNDS, SHIFT, RESAMPLES = 200, 52, 0.15, 100
-SHIFTED_ROUNDS = 5
+ITEMS, ROUNDS, SHIFT, RESAMPLES = 200, 52, 0.15, 500
+SHIFTED_AT = 1, 2, 3, 10
+SHIFTED_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Judge:
     tables: Tables
     chance: np.ndarray
     side: np.ndarray
+    unreadable: float = 0
 
     def shifted(self):
         """Returns the judge after a change in logits that moves the model's rate by 15 points."""
@@ -58,12 +60,16 @@ class Judge:
     def round(self, rng):
         won = 1.0 * (rng.random(len(self.chance)) < self.chance)
         name = "scores" if len(self.tables.scores) else "judgments"
-        columns = {"score": won} if name == "scores" else {"p_first": won, "p_second": 1 - won}
+        score = pa.array(won, mask=rng.random(len(won)) < self.unreadable)
+        columns = {"score": score} if name == "scores" else {"p_first": won, "p_second": 1 - won}
         rows = getattr(self.tables, name)
         for column, values in columns.items():
             rows = rows.set_column(rows.column_names.index(column), column, pa.array(values))
-        tables = replace(self.tables, **{name: rows})
-        return AnalysisData(tables, Lineage(), seed=0, resamples=RESAMPLES)
+        return replace(self.tables, **{name: rows})
+
+
+def analysed(tables):
+    return AnalysisData(tables, Lineage(), seed=0, resamples=RESAMPLES)
 
 
 def pairwise(discrimination, rng):
@@ -87,12 +93,13 @@ def pairwise(discrimination, rng):
     return Judge(tables, expit(discrimination * lead[item] * side), side)
 
 
-def pass_fail(discrimination, rng):
+def pass_fail(discrimination, rng, unreadable=0):
     quality = rng.normal(size=ITEMS)
     scores = [{"item": x, "judge": "j", "model": "m", "score": x % 2} for x in range(ITEMS)]
     labels = [{"item": x, "model": "m", "score": int(quality[x] > 0)} for x in range(ITEMS // 2)]
     tables = load_tables(scores=scores, labels=labels)
-    return Judge(tables, expit(discrimination * quality[_items(tables.scores)]), np.ones(ITEMS))
+    chance = expit(discrimination * quality[_items(tables.scores)])
+    return Judge(tables, chance, np.ones(ITEMS), unreadable)
 
 
 def real(rows, rng):
@@ -116,35 +123,41 @@ def _sides(rows, model):
     return np.where(pc.equal(rows["first"], model), 1, -1)
 
 
-def drifts(baseline, latest):
-    shared = SharedRows(baseline.tables, latest.tables)
-    return any(row.drift for row in paired_changes(baseline, latest, shared, drift_in_round))
+def compare(baseline, latest, earlier):
+    shared = SharedRows(baseline, latest)
+    sides = map(analysed, shared.sides(baseline, latest))
+    return paired_changes(*sides, shared, RoundTest(earlier[:POOLED_ROUNDS]))
 
 
-def misreports(data):
-    if not len(data.tables.labels):
+def drifts(changes):
+    return any(row.drift for row in changes)
+
+
+def misreports(tables):
+    if not len(tables.labels):
         return False
+    data = analysed(tables)
     rows = CorrectedWinRates(Preferences(data.pooled)).rows + score_rows(data)["corrected_scores"]
     return any(row.gap_q is not None and row.gap_q < MISREPORT_LEVEL for row in rows)
 
 
 def trial(judge, rng):
-    """Returns the share of verdicts that flip, the two kinds of false alarm, and the power."""
-    baseline = judge.round(rng)
+    """Returns the share of verdicts that flip, the two kinds of false alarm, and the powers."""
+    baseline, shifted, earlier, found = judge.round(rng), judge.shifted(), [], []
     drifted, contradicted = False, misreports(baseline)
-    for latest in (judge.round(rng) for _ in range(ROUNDS)):
-        drifted, contradicted = (
-            drifted or drifts(baseline, latest),
-            contradicted or misreports(latest),
-        )
-    shifted = judge.shifted()
-    found = np.mean([drifts(judge.round(rng), shifted.round(rng)) for _ in range(SHIFTED_ROUNDS)])
-    return np.mean(2 * judge.chance * (1 - judge.chance)), drifted, drifted or contradicted, found
+    for number in range(1, ROUNDS + 1):
+        if number in SHIFTED_AT:
+            tries = (compare(baseline, shifted.round(rng), earlier) for _ in range(SHIFTED_ROUNDS))
+            found.append(np.mean([*map(drifts, tries)]))
+        changes = compare(baseline, latest := judge.round(rng), earlier)
+        earlier.append([] if drifts(changes) else changes)
+        drifted, contradicted = drifted or drifts(changes), contradicted or misreports(latest)
+    return np.mean(2 * judge.chance * (1 - judge.chance)), drifted, drifted or contradicted, *found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=150)
     parser.add_argument("--data", type=Path)
     options = parser.parse_args()
     # A discrimination of 4.3 flips as many verdicts as GPT-3.5 did between two real runs.
@@ -153,6 +166,7 @@ def main():
         "pairwise, noisier": partial(pairwise, 2),
         "pass/fail": partial(pass_fail, 4.3),
         "pass/fail, noisier": partial(pass_fail, 2),
+        "the same, 5% of replies unreadable": partial(pass_fail, 2, unreadable=0.05),
     }
     if options.data:
         rows = load_tables(judgments=list(options.data.glob("judgments.*"))).judgments
@@ -163,7 +177,8 @@ def main():
         means = np.mean([trial(judges[name](rng), rng) for _ in range(options.trials)], axis=0)
         return name, *(f"{mean:.1%}" for mean in means)
 
-    heading = ["judge", "verdicts that flip", "false drift", "any false alert", "15 points found"]
+    heading = ["judge", "verdicts that flip", "false drift", "any false alert"]
+    heading += [f"15 points found in round {number}" for number in SHIFTED_AT]
     print_table(heading, map(measured, judges))
 
 

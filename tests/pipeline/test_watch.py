@@ -94,6 +94,22 @@ def test_a_silent_change_is_found_despite_the_cache_until_it_is_accepted(watched
     assert outcomes(watch.round()) == {"alder": "unchanged"}
 
 
+def test_unchanged_rounds_are_pooled_and_may_be_pruned(watched):
+    watch = watched(items=30)
+    results = [watch.round() for _ in range(3)]
+    folder, (second, third) = WatchFolder(watch.out), results[-1].watch.compared
+    assert folder.unchanged_rows(second) == results[1].comparison.changes
+    drifted = second.readings[0].model_copy(update={"outcome": "drift"})
+    assert folder.unchanged_rows(second.model_copy(update={"readings": [drifted]})) == []
+    shutil.rmtree(watch.out / "rounds/000003")
+    assert folder.unchanged_rows(third) == []
+    results.append(watch.round())
+    accept_baseline(folder)
+    results.append(watch.round())
+    levels = [result.comparison.level for result in results[1:]]
+    assert levels == [0.005, 0.002, 0.033 / 50, 0.005]
+
+
 def test_a_new_version_is_reported_though_no_figure_moved(watched):
     watch = watched()
     watch.round()

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from voirdire.analysis.compare.drift import POOLED_ROUNDS, RoundTest
 from voirdire.analysis.compare.folders import (
     NothingInCommon,
     compare_folders,
@@ -166,7 +167,8 @@ def _compare(folder: WatchFolder, watch: Watch, judges: Sequence[str]) -> Compar
     if judges and watch.baseline:
         with suppress(NothingInCommon):
             old, new = folder.round(watch.baseline), folder.round(watch.next_number)
-            comparison = compare_folders(old, new, {j: j for j in judges}, of_watch=True)
+            test = RoundTest([*map(folder.unchanged_rows, watch.compared[:POOLED_ROUNDS])])
+            comparison = compare_folders(old, new, {j: j for j in judges}, test)
             write_comparison(comparison, new)
             return comparison
     return None

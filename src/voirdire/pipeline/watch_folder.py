@@ -1,14 +1,17 @@
 """A watch's folder: its state, its page, and an ordinary sweep's folder for each round."""
 
 import os
+from contextlib import suppress
 
 from pydantic import ValidationError
 
 from voirdire.analysis.sweep_folders import stored_report
 from voirdire.errors import InputError, StoreError
 from voirdire.metrics.exposition import watch_exposition
+from voirdire.report.comparison import Change, Comparison
 from voirdire.report.files import REPORT_FILES, write_report
 from voirdire.report.model import Report
+from voirdire.report.row_filters import where
 from voirdire.report.watch import Round, Watch
 from voirdire.store.json_files import read_json_file, write_json_file
 from voirdire.store.output import WATCH_FILE, is_run_folder, sweep_id
@@ -71,6 +74,15 @@ class WatchFolder:
 
     def record_round(self, ended: Round) -> None:
         write_json_file(self.round(ended.number), "round.json", **ended.model_dump(mode="json"))
+
+    def unchanged_rows(self, past: Round) -> list[Change]:
+        """A round's comparison of the judges that it found unchanged. Users may prune rounds."""
+        judges = {reading.judge for reading in where(past.readings, outcome="unchanged")}
+        with suppress(ValidationError):
+            stored = self.round(past.number).read("comparison.json") or b""
+            changes = Comparison.model_validate_json(stored).changes
+            return [row for row in changes if row.judge in judges]
+        return []
 
     def publish(self, watch: Watch, latest: Report | None = None) -> Report:
         """Store the state, and the report of the last complete round with the history in it."""

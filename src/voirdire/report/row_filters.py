@@ -12,7 +12,10 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 def where(rows: Iterable[T], **fields: object) -> list[T]:
     """Return the rows whose fields have these values."""
-    return [row for row in rows if all(getattr(row, k) == v for k, v in fields.items())]
+    found = list(rows)
+    for field, value in fields.items():
+        found = [row for row in found if getattr(row, field) == value]
+    return found
 
 
 def estimated(rows: Iterable[AnyRow]) -> list[AnyRow]:

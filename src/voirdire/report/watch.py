@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict
 
 from voirdire.report.formatting import listing
 
-ROUND_LEVEL, MISREPORT_LEVEL = 0.04 / 52, 0.01 / 52
-"""The levels of a round's tests for drift and for misreporting. By Bonferroni's inequality, at most
-5% of fair, unchanged judges then fail either in 52 rounds."""
+MISREPORT_LEVEL = 0.01 / 52
+"""The level of a round's test for misreporting. With the 0.04 that 52 tests for drift share, at
+most 5% of fair, unchanged judges fail either in 52 rounds, by Bonferroni's inequality."""
 ROUNDS_SHOWN = 60
 """The history keeps this many rounds, so that a round's cost does not grow with it."""
 
@@ -113,6 +113,16 @@ class Watch(_Record):
     @property
     def next_number(self) -> int:
         return self.complete + self.failed + 1
+
+    @property
+    def compared(self) -> list[Round]:
+        """The rounds in the history that were compared with the present baseline."""
+        return [
+            past
+            for past in self.rounds
+            if self.baseline and past.baseline == self.baseline
+            if any(reading.outcome != "failed" for reading in past.readings)
+        ]
 
     @property
     def interval_s(self) -> float:

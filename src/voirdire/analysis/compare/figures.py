@@ -1,6 +1,6 @@
 """The figures of a comparison. Both sides have the same rows, so their votes line up one to one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.analysis.codes import encode, numbers
-from voirdire.analysis.compare.drift import drift_in_comparison
+from voirdire.analysis.compare.drift import DriftTest
 from voirdire.analysis.compare.pairing import Both, SharedRows
 from voirdire.analysis.compare.probes import probe_changes
 from voirdire.analysis.data import AnalysisData
@@ -71,10 +71,7 @@ def changed_verdicts(data: AnalysisData, shared: SharedRows) -> Iterator[Changed
 
 
 def paired_changes(
-    old: AnalysisData,
-    new: AnalysisData,
-    shared: SharedRows,
-    mark_drift: Callable[[Sequence[Change]], list[Change]] = drift_in_comparison,
+    old: AnalysisData, new: AnalysisData, shared: SharedRows, test: DriftTest
 ) -> list[Change]:
     """Returns the change in every measure that the data give, and marks those that are drift."""
     before, after = (
@@ -88,7 +85,7 @@ def paired_changes(
     repeats = ("gap", "tilt") if len(new.models) == 2 else ("gap",)
     tested = [row for row in rows if row.measure not in repeats and row.reference != "peers"]
     others = [row for row in rows if row.measure in repeats or row.reference == "peers"]
-    tested = mark_drift(tested)
+    tested = test.mark(tested)
     rates = by(where(tested, measure="win_rate"), "judge")
     rows = tested + [_with_test_of(rates.get(row.judge), row) for row in others]
     return sorted(rows, key=lambda row: (row.judge, list(MEASURES).index(row.measure)))

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pyarrow.compute as pc
 
-from voirdire.analysis.compare.drift import drift_in_comparison, drift_in_round
+from voirdire.analysis.compare.drift import DriftTest, RoundTest
 from voirdire.analysis.compare.evidence import edited_rows, replayed_rows, unanswered_rows
 from voirdire.analysis.compare.figures import changed_verdicts, paired_changes
 from voirdire.analysis.compare.pairing import SharedRows, match_judges, renamed
@@ -18,13 +18,12 @@ from voirdire.analysis.labels.doubts import doubted_labels
 from voirdire.analysis.sweep_folders import stored_report
 from voirdire.config.lineage import Lineage
 from voirdire.errors import InputError
-from voirdire.report.comparison import DRIFT_LEVEL, Comparison, LeftOut
+from voirdire.report.comparison import Comparison, LeftOut
 from voirdire.report.formatting import count, listing
 from voirdire.report.model import Report
 from voirdire.report.redaction import RelativePaths
 from voirdire.report.run import simulated_models
 from voirdire.report.schema import Settings
-from voirdire.report.watch import ROUND_LEVEL
 from voirdire.store.results import read_snapshot
 from voirdire.store.storage import Storage
 from voirdire.tables.crosscheck import distinct
@@ -56,10 +55,10 @@ class NothingInCommon(InputError):
 
 
 def compare_folders(
-    old: Storage, new: Storage, judges: Mapping[str, str], *, of_watch: bool = False
+    old: Storage, new: Storage, judges: Mapping[str, str], round_test: RoundTest | None = None
 ) -> Comparison:
     """Compare two folders. In a watch, only the same questions count, and at a stricter level."""
-    folders = old, new
+    folders, test, of_watch = (old, new), round_test or DriftTest(), round_test is not None
     reports = [stored_report(folder) for folder in folders]
     (before, _), (after, lineage) = (read_snapshot(folder.location) for folder in folders)
     names = match_judges(reports[0].judges, reports[1].judges, judges)
@@ -93,7 +92,7 @@ def compare_folders(
         old=shown[0],
         new=shown[1],
         items=len(sides[1].unit_of_item),
-        level=ROUND_LEVEL if of_watch else DRIFT_LEVEL,
+        level=test.level,
         warnings=[
             *_warnings(shown, reports, paired, (before, after), of_watch),
             *(f"{sentence} {effect}" for sentence in edited),
@@ -103,7 +102,7 @@ def compare_folders(
         missing_judges=[j for j in reports[0].judges if j not in paired and not judges],
         left_out=list(_left_out(shared)),
         verdicts=list(changed_verdicts(sides[1], shared)),
-        changes=paired_changes(*sides, shared, drift_in_round if of_watch else drift_in_comparison),
+        changes=paired_changes(*sides, shared, test),
         probes=list(probe_outcomes(reports[0], reports[1], paired)),
         settings=list(changed_settings(reports[0].run, reports[1].run, paired)),
     )
