@@ -7,7 +7,7 @@ from statistics import mean
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_1samp
+from scipy.stats import norm, ttest_1samp
 
 from tests.analysis.inputs import only, report_on
 from tests.studies import name_swap
@@ -268,3 +268,13 @@ def test_recorded_votes_under_swapped_names(shared_data, name, effect):
     rng = np.random.default_rng(0)
     found = [name_swap.replayed(name_swap.drawn(cases, 100, rng), name).q < 0.05 for _ in range(20)]
     assert mean(found) >= 0.85
+
+
+@pytest.mark.parametrize(
+    ("names", "share"), [(("swapped", "true"), 0.9), (("true", "swapped"), 0.1)]
+)
+def test_a_kin_probe_spends_most_of_its_level_on_favour(names, share):
+    true, swapped = np.repeat([[1.0, 0, 1], [0, 1, 1]], [20, 6, 74], axis=1)
+    cases = pd.DataFrame({"item": range(100), "rival": "r", "true": true, "swapped": swapped})
+    mcnemar = (20 - 6) / np.sqrt(20 + 6)
+    assert name_swap.replayed(cases, "j", names).p == pytest.approx(norm.sf(mcnemar) / share)

@@ -46,15 +46,18 @@ def rating_changes(
         failed = [number(each.replicates[code, 0]) for each in (failing.before, failing.after)]
         # Probabilities may move a little on every case, so no unseen case is taken to move more.
         span = float(np.nanmax(np.abs(cases.value - cases.before)[own], initial=0)) or high - low
+        reason = _NO_CASES if own.any() else absent
+        change = change_fields(every, code, reason, (low, high), span=span)
+        if change["p"] is not None:
+            share = design.rise_share if change["value"] > 0 else 1 - design.rise_share
+            change["p"] = probability(min(change["p"] / 2 / share, 1))
         yield {
             "dataset": view.dataset,
             "judge": data.judges[code],
             "measure": "score" if of_scores else "vote",
             "scale": high - low,
             "held_against": design.weakness,
-            **change_fields(
-                every, code, _NO_CASES if own.any() else absent, (low, high), span=span
-            ),
+            **change,
             **_tested("losing", losing.change(code, span)),
             "losing_n": int(losing.before.units[code]),
             "losing_labelled": len(

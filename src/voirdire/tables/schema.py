@@ -94,6 +94,8 @@ class ProbeDesign:
     """Whether the baseline treats a pair's other response instead, which doubles the change."""
     weakness: Literal["change", "rise"] | None = "change"
     """What is held against a judge, for the measure `rating`: any change, a rise, or nothing."""
+    rise_share: float = 0.5
+    """The share of its test's level that goes to a rise. The rest goes to a fall."""
     conditions: Mapping[str, TableName] = field(default_factory=dict)
     """Each condition that was run, and whether it gave judgments or scores."""
 

@@ -32,9 +32,8 @@ class ProbePlan(NamedTuple):
 
         The verdicts that the change flips add to the variance, so this solves a quadratic.
         """
-        margin = float(ndtri(1 - ALPHA / 2 / tests) + ndtri(POWER)) ** 2 / (
-            self.items * self.orders
-        )
+        z = float(ndtri(1 - ALPHA * self.design.rise_share / tests) + ndtri(POWER))
+        margin = z**2 / (self.items * self.orders)
         change = min((margin + math.sqrt(margin**2 + 4 * margin * CHANCE_FLIPS)) / 2, 1)
         return change / 2 if self.design.swaps and self.orders == 2 else change
 
