@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,8 +70,24 @@ class Prefixes:
         return float(saved / CHARS_PER_TOKEN)
 
 
+class LongPrefix(NamedTuple):
+    level: int
+    end: int
+    digest: int
+
+
+def long_prefixes(prompt: Prompt, ends: Sequence[int]) -> list[LongPrefix]:
+    """Return those of a prompt's prefixes that may be long enough to cache."""
+    text = "".join(each.content for each in as_messages(prompt))
+    return [
+        LongPrefix(level, end, hash(text[:end]))
+        for level, end in enumerate(ends)
+        if end >= MIN_BYTES or len(text[:end].encode()) >= MIN_BYTES
+    ]
+
+
 class PrefixCounter:
-    """Finds the shared prefixes, given each row's prompt in turn."""
+    """Finds the shared prefixes, given each row's long ones in turn."""
 
     def __init__(self, target_of: NDArray[np.int32]) -> None:
         self._target_of = target_of
@@ -79,13 +96,11 @@ class PrefixCounter:
         self._ends = np.zeros((len(target_of), LEVELS), np.int32)
         self._is_empty = True
 
-    def add(self, row: int, prompt: Prompt, ends: Sequence[int]) -> None:
-        text, target = "".join(each.content for each in as_messages(prompt)), self._target_of[row]
-        for level, end in enumerate(ends):
-            prefix = text[:end]
-            if end >= MIN_BYTES or len(prefix.encode()) >= MIN_BYTES:
-                self._hashes[row, level], self._ends[row, level] = hash((target, prefix)), end
-                self._is_empty = False
+    def add(self, row: int, found: Sequence[LongPrefix]) -> None:
+        target = self._target_of.item(row)
+        for level, end, digest in found:
+            self._hashes[row, level], self._ends[row, level] = hash((target, digest)), end
+            self._is_empty = False
 
     def prefixes(self) -> Prefixes | None:
         """Return the prefixes that several rows have, or None if there are none."""

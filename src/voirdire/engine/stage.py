@@ -12,7 +12,7 @@ import orjson
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from voirdire.engine.prefixes import MIN_BYTES, PrefixCounter, Prefixes
+from voirdire.engine.prefixes import MIN_BYTES, LongPrefix, PrefixCounter, Prefixes, long_prefixes
 from voirdire.providers.call import CHARS_PER_TOKEN, Failure, Prompt, Reply, Target
 from voirdire.store.call_log import KEY_BYTES, Keys, Record, in_sorted, record
 
@@ -107,12 +107,14 @@ class CallPlan:
         keys, earlier_keys, earlier_is_lower = bytearray(), bytearray(), bytearray()
         chars, size = np.empty(count, np.int32), np.empty(count, np.int32)
         last, measured, prefixes = None, _measure(""), PrefixCounter(stage.target_of)
+        long: list[LongPrefix] | None = None
         for row, target in enumerate(stage.target_of.tolist()):
             if (prompt := stage.prompt(row)) != last:
-                last, measured = prompt, _measure(prompt)
+                last, measured, long = prompt, _measure(prompt), None
             digest, chars[row], size[row] = measured
             if measured[2] > MIN_BYTES and stage.targets[target].pool.prompt_cache:
-                prefixes.add(row, prompt, stage.prefix_ends(row))
+                long = long_prefixes(prompt, stage.prefix_ends(row)) if long is None else long
+                prefixes.add(row, long)
             call = b"%b%d" % (digest, stage.sample_number)
             keys += hashlib.sha256(current[target] + call).digest()[:KEY_BYTES]
             for settings in digests[target]:
