@@ -92,21 +92,18 @@ def _verdict_rows(
 ) -> defaultdict[_Subject, list[_Row]]:
     """The rows of one table that are about these cases' responses, each with its reasoning."""
     table, by_subject = getattr(data.tables, name), defaultdict[_Subject, list[_Row]](list)
-    item, model, first, second = (
-        data.items(table),
-        *(
-            encode(table[each], data.models)
-            if each in table.column_names
-            else np.full(len(table), -1)
-            for each in ("model", "first", "second")
-        ),
+    item = data.items(table)
+    table, item = table.filter(is_wanted := np.isin(item, found.item)), item[is_wanted]
+    model, first, second = (
+        encode(table[each], data.models) if each in table.column_names else np.full(len(table), -1)
+        for each in ("model", "first", "second")
     )
     keys = data.pair_keys(item, *(np.where(first < 0, model, each) for each in (first, second)))
     other = np.where(found.opponent == NO_OPPONENT, found.model, found.opponent)
     wanted = [data.pair_keys(found.item, found.model, other)]
     if name == "scores":
         wanted = [data.pair_keys(found.item, each, each) for each in (found.model, other)]
-    table = table.filter((item >= 0) & np.isin(keys, wanted))
+    table = table.filter(np.isin(keys, wanted))
     table = table.sort_by([(key, "ascending") for key in _KEYS[name]])
     replies = [each.texts(name, table.select(_KEYS[name])) for each in stored]
     for row, *texts in zip(table.to_pylist(), *replies, strict=True):
