@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.calibration_scenarios import Floats, SimulatedPanel
+from voirdire.stats.fisher_scoring import fit
 from voirdire.stats.kin.identifiability import terms_by_judge
-from voirdire.stats.kin.model import KinModel, fit
+from voirdire.stats.kin.model import KinModel
 
 _MANY_ITEMS = 10_000
 

@@ -11,7 +11,7 @@ from voirdire.stats.matched_baseline import paired_t_test
 from voirdire.stats.ranks import average_ranks, min_ranks
 
 
-@pytest.mark.parametrize("shape", [(1,), (9,), (1, 5), (6, 40), (3, 4, 5)])
+@pytest.mark.parametrize("shape", [(1,), (9,), (1, 5), (6, 40), (3, 4, 5), (70, 6)])
 def test_ranks_with_ties(shape):
     values = np.random.default_rng(0).integers(4, size=shape) / 3
     assert (min_ranks(values) == stats.rankdata(-values, "min", axis=0)).all()

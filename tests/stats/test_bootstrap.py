@@ -44,10 +44,38 @@ def test_each_stratum_keeps_its_size_across_blocks_and_past_the_cache(monkeypatc
     assert (counts_of(resamples) == counts).all()
 
 
+def test_a_large_stratum_is_drawn_in_random_groups_that_keep_its_intervals(monkeypatch):
+    monkeypatch.setattr(bootstrap, "_MAX_GROUPS", 2000)
+    rng, unit = np.random.default_rng(0), np.arange(5, 12_005)
+    resamples = ClusterBootstrap({"small": 5, "large": 12_000}, 4000, 0)
+    # Groups of neighbours would fail on the first, and groups of every 2,000th on the second.
+    in_runs, periodic = rng.random(120).repeat(100), np.tile(rng.random(100), 120)
+    rare = np.where(unit % 100, np.nan, rng.random(12_000))
+    means = resamples.column_means(unit, in_runs, periodic, rare)
+    assert means.units.tolist() == [12_000, 12_000, 120]
+    for cell, values in enumerate([in_runs, periodic, rare[~np.isnan(rare)]]):
+        found = means.estimate(cell)
+        assert found.value == pytest.approx(values.mean())
+        assert found.high - found.low == pytest.approx(2 * 1.96 * stats.sem(values), rel=0.08)
+    alone = ClusterBootstrap({"small": 5}, 4000, 0)
+    few = np.arange(5)
+    assert (resamples.totals(few, few, np.ones(5), 5) == counts_of(alone)).all()
+
+
+@pytest.mark.parametrize("cells", [1, 3])
+def test_cells_with_no_value_have_no_mean(cells):
+    resamples, unit = ClusterBootstrap({"d": 12}, 50, 0), np.arange(12)
+    empty = resamples.means(unit, 0 * unit, np.full(12, np.nan), cells)
+    assert (np.isnan(empty.replicates).all(), empty.units.tolist()) == (True, [0] * cells)
+    last = resamples.means(unit, np.full(12, cells - 1), unit / 11, cells)
+    assert [last.estimate(k) for k in range(cells - 1)] == [None] * (cells - 1)
+    assert last.estimate(cells - 1) == resamples.column_means(unit, unit / 11).estimate()
+
+
 @pytest.mark.parametrize("entries", [20, 5000], ids=["sparse", "dense"])
 def test_totals_are_those_of_the_resampled_rows(entries):
-    rng, resamples = np.random.default_rng(0), ClusterBootstrap({"d": 40}, 100, 3)
-    unit, cell = rng.integers(40, size=entries), rng.integers(25, size=entries)
+    rng, resamples = np.random.default_rng(0), ClusterBootstrap({"d": 400}, 100, 3)
+    unit, cell = rng.integers(400, size=entries), rng.integers(25, size=entries)
     values = rng.normal(size=entries)
     twin = [np.bincount(cell, values * counts[unit], 25) for counts in counts_of(resamples).T]
     assert resamples.totals(unit, cell, values, 25) == pytest.approx(np.transpose(twin))

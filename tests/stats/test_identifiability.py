@@ -32,7 +32,9 @@ def test_random_designs_agree_with_the_ranks_of_the_dense_matrices():
             continue
         model, found = KinModel(terms_by_judge(kin)), planned_identifiability(judge, a, b, kin)
         design = model.contrasts(judge, a, b).matrix().toarray()
-        slopes = design @ model.jacobian(rng.uniform(-0.5, 0.5, len(model.precision))).matrix()
+        size = len(model.precision)
+        jacobian = model.jacobian(rng.uniform(-0.5, 0.5, size))
+        slopes = design @ jacobian.times(np.eye(size)).reshape(-1, size)
         full = rank(slopes, 1e-9)
         assert found.freedom == rank(design) - full
         for term, column in enumerate(range(model.kin.start, model.kin.stop)):

@@ -98,9 +98,11 @@ def test_the_jacobian_agrees_with_its_dense_form(terms, covariates):
     roots = rng.normal(size=(JUDGES, model.width, model.width))
     jacobian, dense = model.jacobian(parameters), slow_jacobian(model, parameters)
     assert model.utilities(parameters).ravel() == pytest.approx(slow_utilities(model, parameters))
-    assert jacobian.matrix() == pytest.approx(dense)
-    information = dense.T @ block_diag(*roots @ roots.mT) @ dense
-    assert jacobian.information(roots @ roots.mT) == pytest.approx(information)
+    matrix, blocks = np.cov(rng.normal(size=(len(parameters), 50))), roots @ roots.mT
+    assert np.vstack(jacobian.times(matrix)) == pytest.approx(dense @ matrix)
+    assert jacobian.information(blocks) == pytest.approx(dense.T @ block_diag(*blocks) @ dense)
+    diagonal = np.diag(block_diag(*blocks) @ dense @ matrix @ dense.T)
+    assert jacobian.traces(blocks, matrix) == pytest.approx(diagonal.reshape(JUDGES, -1).sum(1))
 
 
 def test_a_taste_that_recurs_in_each_dataset_is_not_averaged_away():

@@ -327,7 +327,7 @@ class Overview:
         boards = (where(standings, board=board) for board in ("adjusted", "naive"))
         return next(filter(estimated, boards), [])
 
-    @property
+    @cached_property
     def quoted_board(self) -> list[Standing]:
         """The board to quote: the corrected one if there is one, and else the judges'."""
         corrected = where(self.report.overall(self.report.leaderboard), board="corrected")
@@ -340,7 +340,7 @@ class Overview:
         removed = ", without the favour for kin" * self.is_adjusted
         return f"Chance of beating an average model{removed}"
 
-    @property
+    @cached_property
     def is_adjusted(self) -> bool:
         naive = where(self.report.overall(self.report.leaderboard), board="naive")
         return distinct(self.leaderboard, "value") != distinct(naive, "value")

@@ -21,7 +21,8 @@ def group_sums(group: Codes, values: Floats | Mask, size: int) -> Floats:
 def table_sums(row: Codes, column: Codes, values: Floats, shape: tuple[int, int]) -> Table:
     """Returns the total of `values` in each row and column, as a sparse table if most are empty."""
     # A product with the dense table is the faster one once about 1 entry in 16 is filled.
-    if (size := shape[0] * shape[1]) <= 16 * len(values):
+    # A small one takes less time to fill than a sparse one does to set up.
+    if (size := shape[0] * shape[1]) <= max(16 * len(values), 4000):
         return group_sums(row * shape[1] + column, values, size).reshape(shape)
     return sparse.csc_array((values, (row, column)), shape=shape)
 

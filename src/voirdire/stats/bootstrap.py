@@ -12,16 +12,18 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voirdire.stats.arrays import Codes, Floats, Table, table_sums
+from voirdire.stats.arrays import Codes, Floats, Table, recoded, table_sums
 
 ALPHA = 0.05
 _BLOCK_CELLS = 4_000_000
 _CACHED_CELLS = 400_000_000
-_BATCH_UNITS = 200
+_MAX_GROUPS = 20_000
+_FEW_GROUPS, _BATCH_GROUPS = 50, 200
 _DRAWS_AT_ONCE = 30_000
 """So few that they stay in the processor's cache."""
 _ROUNDING = 1e-12
@@ -63,7 +65,7 @@ class Means:
 
 @dataclass(frozen=True)
 class _Block:
-    """Consecutive units whose resampling counts are drawn and cached together."""
+    """Consecutive groups whose resampling counts are drawn and cached together."""
 
     start: int
     size: int
@@ -77,85 +79,108 @@ class ClusterBootstrap:
 
     Units are numbered through the strata in order. A stratum's resamples depend only on its name
     and size, so adding a dataset changes no confidence interval of another.
+
+    What is drawn is a group, which is one unit unless its stratum has over `_MAX_GROUPS`. Such a
+    stratum is dealt into random groups (Wolter, 2007), which are as independent as its units are.
     """
 
     def __init__(self, strata: Mapping[str, int], count: int, seed: int) -> None:
         self.count, self.seed = count, seed
-        self.units = 0
         self._blocks: list[_Block] = []
         self._cache: dict[int, NDArray[np.uint8]] = {}
-        step = max(1, _BLOCK_CELLS // count)
-        for name, size in strata.items():
-            if not size:
+        self._latest: tuple[_Block, Floats] | None = None
+        groups, start, step = [np.empty(0, np.int64)], 0, max(1, _BLOCK_CELLS // count)
+        for name, units in strata.items():
+            if not units:
                 continue
             stream = (seed, zlib.crc32(name.encode()))
+            rng, together = np.random.default_rng(stream), math.ceil(units / _MAX_GROUPS)
+            order = np.arange(units) if together == 1 else rng.permutation(units)
+            groups.append(start + order // together)
+            size = math.ceil(units / together)
             sizes = np.diff([*range(0, size, step), size])
-            draws = np.random.default_rng(stream).multinomial(size, sizes / size, count)
+            draws = rng.multinomial(size, sizes / size, count)
             for k, length in enumerate(sizes.tolist()):
-                self._blocks.append(_Block(self.units, length, draws[:, k], (*stream, k + 1)))
-                self.units += length
+                self._blocks.append(_Block(start, length, draws[:, k], (*stream, k + 1)))
+                start += length
+        self._group = np.concatenate(groups)
+        self.units = len(self._group)
+        self._is_grouped = start < self.units
 
     def totals(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Floats:
         """Returns the sum of each cell's values in each resample."""
-        blocks = self._blocks_of(unit)
-        return self._resample(blocks, _by_unit(blocks, unit, cell, values, cells))[0]
+        blocks = self._blocks_of(group := self._group[unit])
+        return self._resample(blocks, _by_group(blocks, group, cell, values, cells))[0]
 
     def means(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Means:
         """Returns the mean of each cell's values in each resample, ignoring NaN values."""
         if not (known := ~np.isnan(values)).all():
             unit, cell, values = unit[known], cell[known], values[known]
-        blocks = self._blocks_of(unit)
-        counts = _by_unit(blocks, unit, cell, np.ones(len(unit)), cells)
-        sums, sizes = self._resample(blocks, _by_unit(blocks, unit, cell, values, cells), counts)
+        n, ones = np.bincount(cell, minlength=cells), np.ones(len(unit))
+        filled, place = recoded(cell)
+        blocks = self._blocks_of(group := self._group[unit])
+        sums, counts = (_by_group(blocks, group, place, x, len(filled)) for x in (values, ones))
+        means, sizes = self._resample(blocks, sums, _one_if_alike(counts))
         with np.errstate(invalid="ignore"):
-            sums /= sizes
-        return Means(
-            replicates=sums,
-            n=np.bincount(cell, minlength=cells),
-            units=np.asarray(counts.astype(np.bool_).sum(axis=1)),
-        )
+            means /= sizes
+        if self._is_grouped:
+            counts = table_sums(place, unit, ones, (len(filled), self.units))
+        units = np.zeros_like(n)
+        units[filled] = counts.astype(np.bool_).sum(axis=1)
+        if len(filled) == cells:
+            return Means(means, n, units)
+        replicates = np.full((cells, self.count + 1), np.nan)
+        replicates[filled] = means
+        return Means(replicates, n, units)
 
     def column_means(self, unit: Codes, *columns: Floats) -> Means:
         """Returns `means` for columns of equal length, with one cell for each column."""
-        cell = np.repeat(np.arange(len(columns)), len(unit))
-        return self.means(np.tile(unit, len(columns)), cell, np.concatenate(columns), len(columns))
+        cell = np.arange(len(columns)).repeat(len(unit))
+        units = np.concatenate([unit] * len(columns))
+        return self.means(units, cell, np.concatenate(columns), len(columns))
 
-    def _blocks_of(self, unit: Codes) -> list[_Block]:
-        """Returns the run of blocks that holds these units, so one dataset costs only its share."""
-        if not len(unit):
+    def _blocks_of(self, group: Codes) -> list[_Block]:
+        """Returns the run of blocks that holds these groups, so a dataset costs only its share."""
+        if not len(group):
             return []
         first, last = (
-            bisect_right(self._blocks, end, key=lambda block: block.start)
-            for end in (int(unit.min()), int(unit.max()))
+            bisect_right(self._blocks, end, key=attrgetter("start"))
+            for end in (int(group.min()), int(group.max()))
         )
         return self._blocks[first - 1 : last]
 
     def _resample(self, blocks: list[_Block], *tables: Table) -> list[Floats]:
-        """Returns each table of cells by units, times how often each resample draws each unit."""
+        """Returns each table of cells by groups, times how often each resample draws each group."""
+        if len(blocks) == 1 and blocks[0].size <= _FEW_GROUPS:
+            # A small dataset's statistics come one after another, and all need the same counts.
+            if not (self._latest and self._latest[0] is blocks[0]):
+                self._latest = blocks[0], self._counts(blocks[0]).astype(np.float64)
+            counts = self._latest[1]
+            return [np.asarray(table @ counts) for table in tables]
         used = np.flatnonzero(sum(table.astype(np.bool_).sum(axis=0) for table in tables))
         if not len(used):
             return [np.zeros((table.shape[0], self.count + 1)) for table in tables]
         totals = list[Floats]()
-        for units, counts in self._batches(blocks, used):
-            parts = [np.asarray(table[:, units] @ counts) for table in tables]
+        for groups, counts in self._batches(blocks, used):
+            parts = [np.asarray(table[:, groups] @ counts) for table in tables]
             for part, total in zip(parts, totals, strict=False):
                 part += total
             totals = parts
         return totals
 
     def _batches(self, blocks: list[_Block], used: Codes) -> Iterator[tuple[Codes, Floats]]:
-        """Yields the `used` units with their counts, joining small blocks for a quicker product."""
+        """Yields the `used` groups with their counts, joining small blocks for a quick product."""
         starts = [block.start - blocks[0].start for block in blocks]
         edges, done, counts = [*used.searchsorted(starts).tolist(), len(used)], 0, []
         for block, start, (first, stop) in zip(blocks, starts, pairwise(edges), strict=True):
             if first < stop:
                 counts.append(self._counts(block)[used[first:stop] - start])
-                if stop - done >= _BATCH_UNITS or stop == len(used):
+                if stop - done >= _BATCH_GROUPS or stop == len(used):
                     yield used[done:stop], np.concatenate(counts, dtype=np.float64)
                     done, counts = stop, []
 
     def _counts(self, block: _Block) -> NDArray[np.uint8]:
-        """Returns how often each resample draws each unit of a block.
+        """Returns how often each resample draws each group of a block.
 
         Blocks that do not fit in the cache are drawn again from the same seed.
         """
@@ -176,10 +201,15 @@ class ClusterBootstrap:
         return counts
 
 
-def _by_unit(blocks: list[_Block], unit: Codes, cell: Codes, values: Floats, cells: int) -> Table:
-    """Returns the total of each cell in each unit of the blocks."""
-    column = unit - (blocks[0].start if blocks else 0)
-    return table_sums(cell, column, values, (cells, sum(block.size for block in blocks)))
+def _by_group(blocks: list[_Block], group: Codes, cell: Codes, values: Floats, cells: int) -> Table:
+    """Returns the total of each cell in each group of the blocks."""
+    start, stop = (blocks[0].start, blocks[-1].start + blocks[-1].size) if blocks else (0, 0)
+    return table_sums(cell, group - start, values, (cells, stop - start))
+
+
+def _one_if_alike(table: Table) -> Table:
+    """Returns one row if all are equal, as the cells' sizes are in a balanced design."""
+    return table[:1] if isinstance(table, np.ndarray) and (table == table[:1]).all() else table
 
 
 def bootstrap_interval(

@@ -9,7 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from voirdire.stats.arrays import Codes, Floats, Mask, Sparse, group_sums, recoded
 from voirdire.stats.bootstrap import ClusterBootstrap
 from voirdire.stats.cholesky import solve
-from voirdire.stats.kin.model import KinModel, fit
+from voirdire.stats.contrasts import Contrasts
+from voirdire.stats.fisher_scoring import fit
+from voirdire.stats.kin.model import PRIOR_SD
 from voirdire.stats.votes import Comparisons
 
 
@@ -25,6 +27,21 @@ class Strengths:
     """The number of votes on each model."""
     units: Codes
     """The number of bootstrap clusters that those votes come from."""
+
+
+class _Model:
+    """The parameters are the utilities of a single judge."""
+
+    def __init__(self, models: int) -> None:
+        self.precision = np.full(models, PRIOR_SD["strength"] ** -2)
+
+    def utilities(self, parameters: Floats) -> Floats:
+        return parameters[None]
+
+    def derivatives(
+        self, parameters: Floats, totals: Floats, blocks: Floats
+    ) -> tuple[Floats, Floats]:
+        return totals[0], blocks[0]
 
 
 def strengths(
@@ -51,8 +68,7 @@ def strengths(
         return replace(found, votes=played)
 
     count = np.bincount(cell).astype(np.float64)
-    model = KinModel(np.zeros((0, 1, models)))
-    contrasts = model.contrasts(np.zeros_like(a), a, b)
+    model, contrasts = _Model(models), Contrasts(1, models, 0 * a, a, b, np.empty((0, len(a))))
     full = fit(model, contrasts, group_sums(cell, votes.value, len(a)) / count, count)
 
     residual = votes.value - full.fitted[cell]
@@ -60,10 +76,10 @@ def strengths(
     scores = resamples.totals(unit, side, np.concatenate([residual, -residual]), models)
     if removed is not None:
         scores -= removed * ranked[:, None]
-    hessian = full.information[0] + np.diag(model.precision[:models])
+    hessian = full.information[0] + np.diag(model.precision)
     centring = np.eye(models) - ranked / np.count_nonzero(ranked)
     replicates = solve(hessian, centring.T).T @ scores
-    replicates += (centring @ full.parameters[:models] - replicates[:, 0])[:, None]
+    replicates += (centring @ full.parameters - replicates[:, 0])[:, None]
     replicates[~ranked] = np.nan
 
     units, place = recoded(unit)
@@ -74,6 +90,8 @@ def strengths(
 
 def _largest_component(a: Codes, b: Codes, models: int) -> Mask:
     """Returns the largest set of models that the pairs connect. `a` must be sorted."""
+    if np.bincount(np.append(a, b)).max() == models - 1:  # One model met all the others.
+        return np.ones(models, np.bool_)
     starts = a.searchsorted(np.arange(models + 1))
     graph: Sparse = sparse.csr_array((np.ones(len(a)), b, starts), shape=(models, models))
     _, component = connected_components(graph, directed=False)

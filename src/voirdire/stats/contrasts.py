@@ -68,10 +68,11 @@ class Contrasts:
 
     def matrix(self) -> Sparse:
         """The matrix itself, with the judges' columns side by side."""
-        ones, slopes = np.ones(len(self)), [np.full(len(self), k) for k, _ in self._used]
-        columns = np.column_stack([self.a, self.b, *slopes]) + (self.judge * self.width)[:, None]
-        entries = np.column_stack([ones, -ones, *(covariate for _, covariate in self._used)])
-        starts = np.arange(len(self) + 1) * entries.shape[1]
+        used: list[tuple[Codes | int, Floats | int]] = [(self.a, 1), (self.b, -1), *self._used]
+        columns, entries = (np.empty((len(self), len(used)), kind) for kind in (np.int32, float))
+        for k, (column, entry) in enumerate(used):
+            columns[:, k], entries[:, k] = self.judge * self.width + column, entry
+        starts = np.arange(len(self) + 1, dtype=np.int32) * len(used)
         shape = (len(self), self.judges * self.width)
         return sparse.csr_array((entries.ravel(), columns.ravel(), starts), shape=shape)
 

@@ -9,6 +9,8 @@ from voirdire.stats.arrays import Floats
 
 _DIGITS = 9
 """Sums of the same votes in another order differ in their last bits, and are still ties."""
+_FEW = 60
+"""Up to this many values, comparing all their pairs is quicker than sorting them."""
 
 
 def average_ranks(values: Floats) -> Floats:
@@ -18,7 +20,10 @@ def average_ranks(values: Floats) -> Floats:
 
 def min_ranks(values: Floats) -> NDArray[np.int32]:
     """Returns ranks along the first axis, with 1 for the highest. Ties share their best rank."""
-    return 1 + _ahead(values.T).T
+    if len(values) > _FEW:
+        return 1 + _ahead(values.T).T
+    rounded = np.round(values, _DIGITS)
+    return np.asarray(1 + (rounded[:, None] > rounded).sum(axis=0, dtype=np.int8), np.int32)
 
 
 def _ahead(values: Floats) -> NDArray[np.int32]:

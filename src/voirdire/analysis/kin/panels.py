@@ -10,7 +10,15 @@ from numpy.typing import ArrayLike
 
 from voirdire.analysis.data import AnalysisData
 from voirdire.stats.arrays import Codes, Floats, Mask, group_sums
-from voirdire.stats.kin.dataset_fit import Cells, Fitted, KinFit, NotEstimable, fit_kin, fit_points
+from voirdire.stats.kin.dataset_fit import (
+    Cells,
+    Fitted,
+    KinFit,
+    NotEstimable,
+    PointsFit,
+    fit_kin,
+    fit_points,
+)
 from voirdire.stats.kin.estimate import Effect, pool
 from voirdire.stats.kin.identifiability import terms_by_judge
 from voirdire.stats.votes import Comparisons
@@ -33,8 +41,11 @@ def against_peers(
     """The kin effect of each of `judges`, with the other judges saying how good its kin is."""
     terms = terms_by_judge(data.kin)
 
+    def fit(panel: Comparisons, start: Floats | None) -> Fitted:
+        return _fit(data, panel, terms, control_length, start)
+
     def estimate(parts: list[Comparisons], wanted: Sequence[int]) -> dict[int, Result]:
-        fits = [_fits(data, part, wanted, terms, control_length) for part in parts]
+        fits = [_for_each_judge(data, part, wanted, fit) for part in parts]
         pooled: dict[tuple[int, ...], list[Result]] = {}
         results = {}
         for judge in wanted:
@@ -86,10 +97,10 @@ def points_by_judge(
     """What each of `judges` adds to its kin's scores, on its own scale."""
     terms = terms_by_judge(data.kin)
     fits = [
-        _for_each_judge(data, part, judges, lambda panel: fit_points(panel, terms))
+        _for_each_judge(data, part, judges, lambda panel, start: fit_points(panel, terms, start))
         for part in _datasets(data, differences)
     ]
-    parts = {j: np.array([each[j] for each in fits])[:, :, j] for j in judges}
+    parts = {j: np.array([(f[j].points[j], f[j].weight[j]) for f in fits]) for j in judges}
     return {j: float(np.average(part[:, 0], weights=part[:, 1])) for j, part in parts.items()}
 
 
@@ -160,32 +171,20 @@ def _once(
     return cast(T, known[key])
 
 
-def _fits(
+def _for_each_judge(
     data: AnalysisData,
     votes: Comparisons,
     judges: Sequence[int],
-    terms: Floats,
-    control_length: bool,
-) -> dict[int, Fitted]:
-    """Each judge's fit to one dataset. The fits are alike, so each starts from the one before."""
-    start = None
-
-    def fit(panel: Comparisons) -> Fitted:
-        nonlocal start
-        fitted = _fit(data, panel, terms, control_length, start)
-        start = fitted.parameters if isinstance(fitted, KinFit) else start
-        return fitted
-
-    return _for_each_judge(data, votes, judges, fit)
-
-
-def _for_each_judge(
-    data: AnalysisData, votes: Comparisons, judges: Sequence[int], fit: Callable[[Comparisons], T]
+    fit: Callable[[Comparisons, Floats | None], T],
 ) -> dict[int, T]:
-    """Apply `fit` once to each distinct set of votes that these judges' effects rest on."""
-    results: dict[int, T] = {}
+    """Apply `fit` once to each distinct set of votes that these judges' effects rest on.
+
+    The fits are alike, so each starts from the parameters of the one before.
+    """
+    results, start = dict[int, T](), None
     for group, panel in _panels(data, votes, judges):
-        results |= dict.fromkeys(group, fit(panel))
+        results |= dict.fromkeys(group, fitted := fit(panel, start))
+        start = fitted.parameters if isinstance(fitted, KinFit | PointsFit) else start
     return results
 
 

@@ -111,6 +111,7 @@ def _environment() -> Environment:
         finalize=text.escape_controls,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Folding constants takes longer than it saves on one page.
     )
     environment.globals.update(axis_for=axis_for, shade=shade, RELATIONS=RELATIONS, ALPHA=ALPHA)
     environment.globals.update(figure_url=figure_url)

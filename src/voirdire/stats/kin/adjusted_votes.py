@@ -65,8 +65,8 @@ def _removed(fitted: KinFit, kin: Mask, family: Codes, resamples: ClusterBootstr
     that error is added. It is scaled so that its 95% limits are those of Student's t.
     """
     model = fitted.model
-    influence = model.jacobian(fitted.parameters).matrix() @ fitted.inverse[:, model.kin]
-    pulls = np.asarray(fitted.scores @ influence)
+    influence = model.jacobian(fitted.parameters).times(fitted.inverse[:, model.kin])
+    pulls = np.asarray(fitted.scores @ influence.reshape(-1, len(kin)))
     unit, term = np.repeat(fitted.units, len(kin)), np.tile(np.arange(len(kin)), len(pulls))
     changes = resamples.totals(unit, term, pulls.ravel(), len(kin))
     from_effects = variances([fitted], np.ones((1, len(kin))), family)[1]

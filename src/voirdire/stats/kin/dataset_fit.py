@@ -8,8 +8,9 @@ from scipy import sparse
 
 from voirdire.stats.arrays import Codes, Floats, Mask, Sparse, group_sums, ratio, recoded
 from voirdire.stats.contrasts import Contrasts
+from voirdire.stats.fisher_scoring import Fit, fit
 from voirdire.stats.kin.identifiability import identifiability
-from voirdire.stats.kin.model import Fit, KinModel, fit
+from voirdire.stats.kin.model import KinModel
 from voirdire.stats.votes import Comparisons
 
 MIN_UNITS = 10
@@ -122,15 +123,12 @@ def fit_kin(cells: Cells, value: Floats, unit: Codes, start: Floats | None = Non
         return list(filter(None, obstacles))
 
     full = fit(model, contrasts, cells.mean, cells.count, start=start)
+    is_weak = _peers_are_weak(model, full)
     for term, judges in enumerate(model.related.sum(axis=2) > 0):
-        if not obstacles[term] and judges.sum() == 1 and _peers_are_weak(model, full, judges):
+        if not obstacles[term] and judges.sum() == 1 and is_weak[judges].all():
             obstacles[term] = NotEstimable.WEAK_PEERS
     units, place = recoded(unit)
-    order, ends = np.argsort(place, kind="stable"), np.bincount(place + 1).cumsum()
-    residuals = sparse.csr_array(
-        ((value - full.fitted[cells.of_vote])[order], cells.of_vote[order], ends),
-        shape=(len(units), len(contrasts)),
-    )
+    residuals = _by_unit(place, cells, value - full.fitted[cells.of_vote])
     observed = group_sums(contrasts.judge[cells.of_vote], value * (1 - value), model.judges)
     expected = group_sums(
         contrasts.judge, cells.count * full.fitted * (1 - full.fitted), model.judges
@@ -152,6 +150,13 @@ def fit_kin(cells: Cells, value: Floats, unit: Codes, start: Floats | None = Non
     )
 
 
+def _by_unit(place: Codes, cells: Cells, values: Floats) -> Sparse:
+    """The votes' `values` as a table of clusters by cells. `place` is each vote's cluster."""
+    order, ends = np.argsort(place, kind="stable"), np.bincount(place + 1).cumsum(dtype=np.int32)
+    columns = cells.of_vote[order].astype(np.int32)
+    return sparse.csr_array((values[order], columns, ends), shape=(len(ends) - 1, len(cells.mean)))
+
+
 def measured_kin(judge: Codes, a: Codes, b: Codes, related: Mask) -> Mask:
     """The part of `related` where the judge votes on the model, and an unrelated judge does too.
 
@@ -162,10 +167,19 @@ def measured_kin(judge: Codes, a: Codes, b: Codes, related: Mask) -> Mask:
     return np.asarray(related & seen & (seen & ~related.any(axis=0)).any(axis=0))
 
 
-def fit_points(differences: Comparisons, related: Floats) -> tuple[Floats, Floats]:
-    """Each kin term in `related` on its judge's scale, from score `differences`, and its weight.
+@dataclass(frozen=True)
+class PointsFit:
+    """Each kin term on its judge's scale, with its weight, and the fit's parameters."""
 
-    This is the kin model without the logit, with each judge scaled to unit spread.
+    points: Floats
+    weight: Floats
+    parameters: Floats
+
+
+def fit_points(differences: Comparisons, related: Floats, start: Floats | None) -> PointsFit:
+    """Fits the kin model to score `differences`: without the logit, and on judges of unit spread.
+
+    `start` is the parameters of a nearby fit.
     """
     cells, judge, model = Cells.of(differences, related), differences.judge, KinModel(related)
     contrasts = model.contrasts(cells.contrasts.judge, cells.contrasts.a, cells.contrasts.b)
@@ -173,9 +187,10 @@ def fit_points(differences: Comparisons, related: Floats) -> tuple[Floats, Float
     spread = np.sqrt(ratio(squares, np.bincount(judge, minlength=model.judges)))
     scale = np.where(spread > 0, spread, 1.0)
     scaled = cells.mean / scale[contrasts.judge]
-    full = fit(model, contrasts, scaled, cells.count, linear=True)
+    full = fit(model, contrasts, scaled, cells.count, linear=True, start=start)
     inverse = model.covariance(full.parameters, full.information)
-    return full.parameters[model.kin] * scale, 1 / np.diag(inverse)[model.kin]
+    points = full.parameters[model.kin] * scale
+    return PointsFit(points, 1 / np.diag(inverse)[model.kin], full.parameters)
 
 
 def _contrasted_units(cells: Cells, unit: Codes) -> list[Codes]:
@@ -197,15 +212,17 @@ def obstacle(units: int, estimable: bool, freedom: int) -> NotEstimable | None:
     return NotEstimable.FEW_ITEMS if units < MIN_UNITS else None
 
 
-def _peers_are_weak(model: KinModel, full: Fit, own: Mask) -> bool:
-    """Whether the strengths rest on one judge alone, which `own` marks.
+def _peers_are_weak(model: KinModel, full: Fit) -> Mask:
+    """For each judge, whether the strengths rest on it alone.
 
     The fit would then take its peers' noise for proof that its kin is no better than average. The
     threshold for their signal is the usual one for a weak instrument: an F statistic of 10.
     """
     strength, discrimination = model.split(full.parameters)
     information = full.information[:, : model.candidates, : model.candidates]
-    peers = information.any(axis=(1, 2)) & ~own
-    signal = discrimination[peers] ** 2 @ (information[peers] @ strength @ strength)
-    weaker = np.abs(discrimination[peers]) < _LOW_DISCRIMINATION * np.abs(discrimination[own])
-    return bool(weaker.all() and signal < _WEAK_SIGNAL * (model.candidates - 1))
+    peers = information.any(axis=(1, 2)) & ~np.eye(model.judges, dtype=np.bool_)
+    signal = peers @ (discrimination**2 * (information @ strength @ strength))
+    weaker = np.abs(discrimination) < _LOW_DISCRIMINATION * np.abs(discrimination)[:, None]
+    return np.asarray(
+        (weaker | ~peers).all(axis=1) & (signal < _WEAK_SIGNAL * (model.candidates - 1))
+    )

@@ -1,4 +1,4 @@
-"""The model behind the kin effect, and its fit by Fisher scoring.
+"""The model behind the kin effect.
 
 It is a Bradley-Terry model with a discrimination for each judge, as in item response theory:
 
@@ -27,8 +27,7 @@ from voirdire.stats.contrasts import Contrasts
 
 # Normal priors, each worth a few votes at most. They keep the fit finite where cells are 0 or 1,
 # and keep discrimination from fitting noise where the candidates are equally strong.
-_PRIOR_SD = {"strength": 10.0, "discrimination": 1.0, "kin": 2.5, "slope": 10.0}
-_MAX_STEPS, _TOLERANCE = 200, 1e-9
+PRIOR_SD = {"strength": 10.0, "discrimination": 1.0, "kin": 2.5, "slope": 10.0}
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class KinModel:
     def precision(self) -> Floats:
         """The precision of each parameter's normal prior."""
         sizes = [self.candidates, self.judges, len(self.related), self.judges * self.covariates]
-        return np.repeat(1 / np.square(list(_PRIOR_SD.values())), sizes)
+        return np.repeat(1 / np.square(list(PRIOR_SD.values())), sizes)
 
     def contrasts(self, judge: Codes, a: Codes, b: Codes, *covariates: ArrayLike) -> Contrasts:
         """The design matrix of these comparisons."""
@@ -83,6 +82,13 @@ class KinModel:
         directions = directions.copy()
         directions[:, : self.candidates, 0] = strength
         return Jacobian(self.candidates, discrimination, directions, places)
+
+    def derivatives(
+        self, parameters: Floats, totals: Floats, blocks: Floats
+    ) -> tuple[Floats, Floats]:
+        """The score and the information of the parameters, from those of the utilities."""
+        jacobian = self.jacobian(parameters)
+        return jacobian.chain(totals[:, None]).sum(axis=(0, 1)), jacobian.information(blocks)
 
     def covariance(self, parameters: Floats, blocks: Floats) -> Floats:
         """The inverse of the information about the parameters, their priors included."""
@@ -130,10 +136,24 @@ class Jacobian:
         np.matmul(rows @ self.directions, self.places, out=found[..., models:])
         return found
 
-    def matrix(self) -> Floats:
-        """J itself, with the judges' rows one after another."""
-        judges, width, _ = self.directions.shape
-        return self.chain(np.eye(width)[None]).reshape(judges * width, -1)
+    def times(self, matrix: Floats) -> Floats:
+        """Each judge's J_j times `matrix`: how its columns of parameters move the utilities."""
+        models, (judges, size, others) = self.candidates, self.places.shape
+        own = self.places.reshape(judges * size, others) @ matrix[models:]
+        found = self.directions @ own.reshape(judges, size, -1)
+        found[:, :models] += self.discrimination[:, None, None] * matrix[:models]
+        return found
+
+    def traces(self, blocks: Floats, matrix: Floats) -> Floats:
+        """For each judge, the trace of its block times J_j M J_j', where both are symmetric."""
+        models, sharpness = self.candidates, self.discrimination
+        along, own = self.directions.mT @ blocks, self.places @ matrix[models:]
+        strengths = (blocks[:, :models, :models] * matrix[:models, :models]).sum(axis=(1, 2))
+        crossed = (along[..., :models] * own[..., :models]).sum(axis=(1, 2))
+        rest = (along @ self.directions) * (own[..., models:] @ self.places.mT)
+        return np.asarray(
+            sharpness**2 * strengths + 2 * sharpness * crossed + rest.sum(axis=(1, 2))
+        )
 
     def information(self, blocks: Floats) -> Floats:
         """J'IJ: the information about the parameters, from each judge's block of I."""
@@ -148,55 +168,3 @@ class Jacobian:
         found[:models, models:] = found[models:, :models].T
         found[:models, :models] = sharpness**2 @ blocks[:, :models, :models].swapaxes(0, 1)
         return found
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The model at its optimum."""
-
-    parameters: Floats
-    fitted: Floats
-    """The expected value of each comparison."""
-    information: Floats
-    """The Fisher information, in the form that `Contrasts.information` returns."""
-
-
-def fit(
-    model: KinModel,
-    contrasts: Contrasts,
-    mean: Floats,
-    count: Floats,
-    *,
-    linear: bool = False,
-    start: Floats | None = None,
-) -> Fit:
-    """Fit the mean of each cell by Fisher scoring, halving any step that does not help."""
-    precision, prior = model.precision, np.diag(model.precision)
-
-    def evaluate(parameters: Floats) -> tuple[float, Floats]:
-        eta = contrasts.predict(model.utilities(parameters))
-        losses, fitted = ((eta - mean) ** 2 / 2, eta) if linear else _logistic_loss(eta, mean)
-        return float(count @ losses + precision @ parameters**2 / 2), fitted
-
-    parameters = np.zeros(len(precision)) if start is None else start
-    loss, fitted = evaluate(parameters)
-    information = contrasts.information(count) if linear else np.empty(0)
-    for _ in range(_MAX_STEPS):
-        if not linear:
-            information = contrasts.information(count * fitted * (1 - fitted))
-        jacobian, totals = model.jacobian(parameters), contrasts.totals(count * (mean - fitted))
-        slope = jacobian.chain(totals[:, None]).sum(axis=(0, 1)) - precision * parameters
-        step = solve(jacobian.information(information) + prior, slope)
-        if step @ slope < _TOLERANCE * max(1, loss / 1000):
-            break
-        while (trial := evaluate(parameters + step))[0] > loss:
-            step /= 2
-        parameters, (loss, fitted) = parameters + step, trial
-    return Fit(parameters, fitted, information)
-
-
-def _logistic_loss(eta: Floats, mean: Floats) -> tuple[Floats, Floats]:
-    """Each cell's negative log likelihood and fitted value, from one exponential for speed."""
-    # A trial step may overshoot so far that the exponential would overflow.
-    odds = np.exp(np.minimum(eta, 700))
-    return np.maximum(np.log1p(odds), eta) - mean * eta, odds / (1 + odds)

@@ -61,19 +61,21 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
     sandwich = np.zeros(weights.shape[1])
     total, squares = np.zeros((2, model.judges, model.width))
     for chunk in np.array_split(units, 1 + len(units) * size // _CHUNK_CELLS):
-        pulls, residuals = np.zeros((len(chunk), len(sandwich))), np.zeros((len(chunk), size))
+        pulls = np.zeros((len(chunk), len(sandwich)))
+        residuals = np.zeros((model.judges, model.width, len(chunk)))
         for each, weight in zip(fits, weights, strict=True):
             start, stop = np.searchsorted(each.units, [chunk[0], chunk[-1] + 1])
             if start == stop:
                 continue
-            rows = np.searchsorted(chunk, each.units[start:stop])
-            scores = each.scores if len(rows) == len(each.units) else each.scores[start:stop]
+            found = np.searchsorted(chunk, each.units[start:stop])
+            rows = slice(None) if len(found) == len(chunk) else found
+            scores = each.scores if len(found) == len(each.units) else each.scores[start:stop]
             jacobian = model.jacobian(each.parameters)
-            gradient = jacobian.chain(each.information).reshape(size, -1)
-            moved = np.asarray(scores @ jacobian.matrix()) @ each.inverse
+            moved = np.asarray(scores @ jacobian.times(each.inverse).reshape(size, -1))
             pulls[rows] += moved[:, model.kin] * weight
-            residuals[rows] += scores.toarray() - moved @ gradient.T
-        whitened = whitener @ residuals.T.reshape(model.judges, model.width, -1)
+            explained = each.information @ jacobian.times(moved.T)
+            residuals[..., rows] += scores.T.toarray("C").reshape(explained.shape) - explained
+        whitened = whitener @ residuals
         sandwich += (pulls**2).sum(axis=0)
         total += whitened.sum(axis=2)
         squares += np.vecdot(whitened, whitened)
@@ -96,7 +98,7 @@ def _pooled_exposure(
         jacobian = model.jacobian(each.parameters)
         # A random effect shifts one utility, which changes the scores by the information matrix.
         loadings = factor.T @ each.information[:, :models]
-        moved = jacobian.chain(loadings) @ each.inverse
+        moved = loadings @ jacobian.times(each.inverse)
         effect += moved[..., model.kin] * weight
         residual -= np.tensordot(moved, jacobian.chain(each.information), axes=(2, 2))
         residual[own, :, own] += loadings
@@ -111,21 +113,15 @@ def _exposure(fit: KinFit, weight: Floats, factor: Floats) -> tuple[Floats, Floa
     The whitening undoes the fit's own information, so the squares expand into traces.
     """
     model, jacobian = fit.model, fit.model.jacobian(fit.parameters)
-
-    def traces(left: Floats, right: Floats) -> Floats:
-        """The trace of A'B for each judge, whose rows of `left` and `right` are A and B."""
-        return np.asarray(np.vecdot(left, right).reshape(model.judges, -1).sum(axis=1))
-
     loadings = factor.T @ fit.information[:, : model.candidates]
-    pushed = jacobian.chain(loadings).reshape(-1, len(fit.inverse))
-    gradient = jacobian.chain(fit.information).reshape(-1, len(fit.inverse))
-    moved = pushed @ fit.inverse
-    explained = traces(pushed, moved)
-    direct = traces(loadings[..., : model.candidates], factor.T) - 2 * explained
+    moved = loadings @ jacobian.times(fit.inverse)
+    stacked = moved.reshape(-1, len(fit.inverse))
+    explained = jacobian.traces(loadings.mT @ loadings, fit.inverse)
+    direct = (loadings[..., : model.candidates] * factor.T).sum(axis=(1, 2)) - 2 * explained
     return (
-        moved[:, model.kin].reshape(model.judges, model.candidates, -1) * weight,
-        direct + traces(gradient, jacobian.matrix() @ (moved.T @ moved)),
-        direct + explained - traces(moved**2, model.precision),
+        moved[..., model.kin] * weight,
+        direct + jacobian.traces(fit.information, stacked.T @ stacked),
+        direct + explained - (moved**2 @ model.precision).sum(axis=1),
     )
 
 
