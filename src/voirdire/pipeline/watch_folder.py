@@ -14,7 +14,7 @@ from voirdire.report.model import Report
 from voirdire.report.row_filters import where
 from voirdire.report.watch import Round, Watch
 from voirdire.store.json_files import read_json_file, write_json_file
-from voirdire.store.output import WATCH_FILE, is_run_folder, sweep_id
+from voirdire.store.output import WATCH_FILE, is_run_folder, round_folder, sweep_id
 from voirdire.store.results import has_snapshot
 from voirdire.store.storage import Storage
 
@@ -62,7 +62,7 @@ class WatchFolder:
         return self.storage.address_of("texts")
 
     def round(self, number: int) -> Storage:
-        return Storage(self.storage.address_of(f"rounds/{number:06}"))
+        return round_folder(self.storage, number)
 
     def prepare_round(self, number: int) -> None:
         """Give a new round the last one's settings from preflight and its count of requests."""
@@ -86,7 +86,7 @@ class WatchFolder:
 
     def publish(self, watch: Watch, latest: Report | None = None) -> Report:
         """Store the state, and the report of the last complete round with the history in it."""
-        shown = watch.last_complete or watch.rounds[-1]
+        shown = watch.reported
         is_at_hand = latest is not None and shown.number == watch.rounds[-1].number
         report = latest if latest and is_at_hand else stored_report(self.round(shown.number))
         assert report.run is not None

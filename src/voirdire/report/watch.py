@@ -115,6 +115,11 @@ class Watch(_Record):
         return self.complete + self.failed + 1
 
     @property
+    def reported(self) -> Round:
+        """The round whose report the watch shows: its last complete one, or else its last."""
+        return self.last_complete or self.rounds[-1]
+
+    @property
     def compared(self) -> list[Round]:
         """The rounds in the history that were compared with the present baseline."""
         return [

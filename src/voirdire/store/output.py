@@ -80,3 +80,8 @@ def open_output(location: str | os.PathLike[str]) -> Iterator[Output]:
         run_token = RunToken(folder, uuid.uuid4().hex)
         write_json_file(folder, _FILE, run=run_token.token)
         yield Output(folder, run_token, lost)
+
+
+def round_folder(watch: Storage, number: int) -> Storage:
+    """The sweep's folder that holds one round of a watch."""
+    return Storage(watch.address_of(f"rounds/{number:06}"))

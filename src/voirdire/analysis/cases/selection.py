@@ -14,6 +14,7 @@ from voirdire.errors import InputError, did_you_mean
 from voirdire.report.case_rows import Case
 from voirdire.report.model import Report
 from voirdire.store.call_log import CallLog
+from voirdire.store.output import round_folder
 from voirdire.store.results import has_snapshot, read_snapshot
 from voirdire.store.storage import Storage
 
@@ -29,22 +30,15 @@ def read_cases(
     `names` may give an `item`, `dataset`, `judge`, `candidate`, `criterion` and `probe`. Texts are
     whole, and the order is the one in which the report's sample was drawn.
     """
-    if not (folder := Storage(location)).has_own("report.json"):
-        raise InputError(
-            f"{folder.location} is not a folder with a report.json. Give the --out folder of "
-            "`voirdire run` or `voirdire analyze`."
-        )
-    report = stored_report(folder)
+    report = stored_report(folder := Storage(location))
     if report.redacted:
         raise InputError(
             f"{folder.location} holds a report without texts, and so no cases. Give the folder "
             "that it was made from, or run `voirdire analyze` without --no-texts."
         )
     if (watch := report.run and report.run.watch) and not has_snapshot(folder):
-        # A watch's report is that of its last complete round, or else of its last.
-        shown = watch.last_complete or watch.rounds[-1]
-        folder = Storage(location := folder.address_of(f"rounds/{shown.number:06}"))
-    tables, lineage = read_snapshot(location)
+        folder = round_folder(folder, watch.reported.number)
+    tables, lineage = read_snapshot(folder.location)
     data = AnalysisData(tables, lineage, seed=report.settings.seed, resamples=100)
     found = shuffled_disagreements(data)
     keep = found.are(KINDS[_codes(KINDS, "kind", kind)[0]]) if kind else np.ones(len(found), bool)
