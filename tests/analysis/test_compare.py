@@ -286,6 +286,14 @@ def test_replies_from_one_cache_are_no_evidence_and_pass_no_gate(runner, rating)
     run_in_process(runner.change(cache=None), more)
     found = voirdire.compare(new, more)
     assert (found.left_out, found.verdicts[0].n, found.verdicts[0].changed > 0) == ([], 12, True)
+    # The same holds for what `analyze` made of these folders, on either side or on both.
+    for each in old, new, more:
+        voirdire.analyze(data=each, out=f"{each}-again")
+    for pair in (f"{old}-again", f"{new}-again"), (old, f"{new}-again"), (f"{old}-again", new):
+        assert (
+            "All of j's 12 verdicts are left out" in voirdire.compare(*pair).tripped(["drift"])[0]
+        )
+    assert voirdire.compare(f"{old}-again", f"{more}-again").left_out == []
     shutil.rmtree(new / "calls")
     assert_no_evidence()
 

@@ -17,6 +17,7 @@ from voirdire.analysis.sweep_folders import (
     stored_replies,
     stored_report,
     sweep_folders,
+    with_reply_ids,
     with_stored_tables,
 )
 from voirdire.config.lineage import Lineage, aliases, scales
@@ -131,7 +132,7 @@ def analyze(
         _check_folder(folder)  # It may have changed during a long analysis.
         check_outputs(folder, _FILES, tables)
         if texts:
-            write_snapshot(folder, tables, lineage)
+            write_snapshot(folder, with_reply_ids(tables, replies), lineage)
         # The copy of an earlier analysis's inputs holds texts, and is not this report's.
         for name in () if texts else reversed(SNAPSHOT_FILES):
             folder.delete(name)

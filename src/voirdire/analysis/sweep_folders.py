@@ -62,6 +62,15 @@ def stored_replies(location: str, tables: Tables, aliases: Mapping[str, str]) ->
     return StoredReplies(replace(tables, **renamed), CallLog(Storage(location)))
 
 
+def with_reply_ids(tables: Tables, stored: Sequence[StoredReplies]) -> Tables:
+    """Add the column `reply` to the verdicts, by which `compare` knows the replayed ones."""
+    for name in (*VERDICTS, "probes") if stored else ():
+        table = getattr(tables, name)
+        ids = pc.coalesce(*(each.ids(name, table.select(_KEYS[name])) for each in stored))
+        tables = replace(tables, **{name: table.append_column("reply", ids)})
+    return tables
+
+
 def with_stored_tables(
     tables: Tables, stored: Sequence[Tables], aliases: Mapping[str, str]
 ) -> Tables:

@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from voirdire.store.call_log import KEY_BYTES, SCHEMA, CallLog, Keys, in_sorted, keys_of
+from voirdire.store.call_log import KEY_BYTES, SCHEMA, CallLog, Keys, as_column, in_sorted, keys_of
 
 _IS_REPLY = pc.field("status") != "error"
 _SEGMENT_ROWS = 50_000
 _COMPACT_AT = 64
-_ID = f"S{KEY_BYTES + 8}"
+REPLY_ID = pa.binary(KEY_BYTES + 8)
+_ID = f"S{REPLY_ID.byte_width}"
 
 
 def take_replies(cache: CallLog, log: CallLog, keys: Keys) -> None:
@@ -38,6 +39,19 @@ def reply_ids(log: CallLog, keys: Keys, before: int | None = None) -> Keys:
         wanted &= pc.field("at") < pa.scalar(before, SCHEMA.field("at").type)
     found = (_ids(table.filter(wanted)) for table in log.find(np.unique(keys)))
     return np.sort(np.concatenate([np.empty(0, _ID), *found]))
+
+
+def first_reply_ids(log: CallLog, calls: pa.ChunkedArray) -> pa.Array:
+    """The id of the earliest reply to each of these calls, or null.
+
+    A reply keeps its time in a cache and in a copied folder, so two logs that hold the same id hold
+    the very same reply.
+    """
+    ids = reply_ids(log, keys_of(pa.table({"key": calls.drop_null()})))
+    times = ids.view(np.dtype([("key", f"S{KEY_BYTES}"), ("at", np.int64)]))["at"]
+    ids = ids[np.argsort(times, kind="stable")]
+    found = pc.index_in(calls.combine_chunks(), as_column(ids.astype(f"S{KEY_BYTES}")))
+    return pa.array(ids.view(f"V{ids.itemsize}").tolist(), REPLY_ID).take(found)
 
 
 def _ids(table: pa.Table) -> Keys:

@@ -10,6 +10,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from voirdire.store.cache import first_reply_ids
 from voirdire.store.call_log import KEY_BYTES, CallLog
 from voirdire.tables.schema import Tables
 
@@ -23,15 +24,24 @@ class StoredReplies:
 
     def texts(self, table: str, keys: pa.Table) -> list[str | None]:
         """Returns the reply behind each row of a table, given the columns that identify it."""
+        calls = self._calls(table, keys).to_pylist()
+        if not any(calls):
+            return [None] * len(calls)
+        replies = read_replies(self.log, list(filter(None, calls)))
+        return [_whole(replies[call]) if call else None for call in calls]
+
+    def ids(self, table: str, keys: pa.Table) -> pa.Array:
+        """Returns the id of each such reply, by which it can be known in any other folder."""
+        return first_reply_ids(self.log, self._calls(table, keys))
+
+    def _calls(self, table: str, keys: pa.Table) -> pa.ChunkedArray:
         stored = getattr(self.tables, table)
         if "call" not in stored.column_names or not len(keys):
-            return [None] * len(keys)
+            return pa.chunked_array([pa.nulls(len(keys), pa.binary(KEY_BYTES))])
         stored = stored.select([*keys.column_names, "call"])
         stored = stored.filter(pc.field("item").isin(pc.unique(keys["item"])))
         rows = pc.index_in(_joined(keys), _joined(stored.drop_columns("call")).combine_chunks())
-        calls = stored["call"].take(rows).to_pylist()
-        replies = read_replies(self.log, list(filter(None, calls)))
-        return [_whole(replies[call]) if call else None for call in calls]
+        return stored["call"].take(rows)
 
 
 def read_replies(log: CallLog, keys: Sequence[bytes]) -> dict[bytes, list[dict[str, Any]]]:

@@ -6,14 +6,15 @@ from functools import cache
 
 import numpy as np
 import orjson
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from voirdire.analysis.codes import encode
 from voirdire.analysis.compare.pairing import Both
 from voirdire.report.run import Run
 from voirdire.stats.arrays import Mask
-from voirdire.store.cache import reply_ids
-from voirdire.store.call_log import CallLog, keys_of
+from voirdire.store.cache import REPLY_ID, first_reply_ids
+from voirdire.store.call_log import CallLog
 from voirdire.store.results import open_table
 from voirdire.store.storage import Storage
 
@@ -24,31 +25,29 @@ _GROUP_ROWS = 2000
 
 
 def replayed_rows(folders: tuple[Storage, Storage], runs: list[Run | None]) -> RowTest:
-    """Returns a test for the rows in which both folders hold the very same reply.
-
-    A reply keeps its time in a cache and in a copied folder, so its key and time identify it.
-    """
+    """Returns a test for the rows in which both folders hold the very same reply."""
     logs = list(map(CallLog, folders))
     usage = (each for run in runs if run for each in run.usage)
     from_cache = sorted({each.model for each in usage if each.cached})
 
     def is_replayed(rows: Both) -> Mask:
+        old, new = map(_reply_ids, rows, logs)
         # A folder that used a cache, and has no record of its calls, cannot show them to be fresh.
-        found = encode(rows[1]["judge"], from_cache) >= 0
-        if not _have_calls(rows):
-            return found
-        is_same = _have_same_call(rows)
-        if is_same.any():
-            keys = keys_of(rows[1].filter(is_same), "call")
-            old, new = (reply_ids(log, keys) for log in logs)
-            in_old, in_new, in_both = (
-                np.isin(keys, ids.astype(keys.dtype))
-                for ids in (old, new, np.intersect1d(old, new))
-            )
-            is_same[is_same] = np.where(in_old & in_new, in_both, found[is_same])
-        return is_same
+        may_be = encode(rows[1]["judge"], from_cache) >= 0
+        if _have_calls(rows):
+            may_be &= _have_same_call(rows)
+        return np.array(pc.coalesce(pc.equal(old, new), may_be), np.bool_)
 
     return is_replayed
+
+
+def _reply_ids(rows: pa.Table, log: CallLog) -> pa.Array | pa.ChunkedArray:
+    """A sweep's rows lead to its log. `analyze` kept the ids of any sweeps that it read."""
+    if "reply" in rows.column_names:
+        return rows["reply"]
+    if "call" in rows.column_names:
+        return first_reply_ids(log, rows["call"])
+    return pa.nulls(len(rows), REPLY_ID)
 
 
 def edited_rows(folders: tuple[Storage, Storage]) -> RowTest:
