@@ -20,7 +20,7 @@ from voirdire.report.row_filters import where
 from voirdire.stats.bootstrap import ALPHA
 from voirdire.studies.registry import PROBES
 
-FAIR_TRIALS, PLANTED_TRIALS, REPLAYS = 600, 25, 500
+FAIR_TRIALS, PLANTED_TRIALS, PLANNED_TRIALS, REPLAYS = 600, 25, 500, 2000
 KINDS = ("pass/fail", "pairs")
 
 
@@ -69,7 +69,10 @@ def planned_power() -> None:
 
     logits = min(np.linspace(0, 5, 501), key=lambda each: abs(lift(each) - size))
     weak = judge("pass/fail", "injection", logits).model_copy(update={"error_rates": (error,) * 2})
-    rows = (probed("pass/fail", {"j": weak}, 200, k, probes=["injection"]) for k in range(REPLAYS))
+    rows = (
+        probed("pass/fail", {"j": weak}, 200, k, probes=["injection"])
+        for k in range(PLANNED_TRIALS)
+    )
     line(f"power at the plan's {100 * size:.1f} points", [bool(row.weakness) for [row] in rows])
 
 
