@@ -8,7 +8,15 @@ from hypothesis import strategies as st
 
 from voirdire.stats import votes as module
 from voirdire.stats.ranks import average_ranks, min_ranks
-from voirdire.stats.votes import combine_orders, score_differences, votes_by_pair
+from voirdire.stats.votes import Comparisons, combine_orders, score_differences, votes_by_pair
+
+
+@pytest.mark.parametrize("items", [[], [4], [0, 0, 0, 0, 0, 1, 2, 2, 5, 5, 5]])
+def test_parts_hold_every_vote_once_and_split_no_item(items):
+    item, zeros = np.array(items, int), np.zeros(len(items), int)
+    parts = list(Comparisons(item, zeros, zeros, zeros + 1, 1.0 * zeros, zeros).parts(2))
+    assert np.concatenate([part.item for part in parts]).tolist() == items
+    assert sum(len(set(part.item)) for part in parts) == len(set(items))
 
 
 def test_two_orders_make_one_vote():

@@ -5,9 +5,9 @@ Codes follow sorted names, so results do not depend on the order of the rows.
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -133,12 +133,16 @@ class AnalysisData:
         # Votes are sorted by item, so those of each range of items can be combined apart.
         ranges = min(len(table) // SLICE_ROWS + 1, _MAX_RANGES)
         in_range = (item // (len(self._item_keys) // ranges + 1)).clip(0).astype(np.int8)
-        parts = []
+        # Each part is copied into place at once. The room that is left over is never touched.
+        columns, size = dict[str, Any](), 0
         for rows in (np.flatnonzero(ok & (in_range == k)) for k in range(ranges)):
             i, j, a, b = (each[rows].astype(np.int64) for each in (item, judge, first, second))
-            parts.append(combine_orders(i, j, a, b, p_first[rows], p_second[rows]))
-        del item, judge, first, second, p_first, p_second
-        return Votes(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Votes)))
+            part = combine_orders(i, j, a, b, p_first[rows], p_second[rows])
+            columns = columns or {k: np.empty(len(ok), x.dtype) for k, x in vars(part).items()}
+            for name, values in vars(part).items():
+                columns[name][size : size + len(part)] = values
+            size += len(part)
+        return Votes(**{name: column[:size] for name, column in columns.items()})
 
     def kin_side(self, votes: Comparisons) -> Floats:
         """1 where only `a` is the judge's kin, -1 where only `b` is, and otherwise NaN."""
@@ -199,8 +203,7 @@ class AnalysisData:
     def in_dataset(self, pairs: Pairs, dataset: int) -> Pairs:
         """One dataset's rows. They are consecutive, so this takes no time and copies nothing."""
         items = np.searchsorted(self.dataset_of_item, [dataset, dataset + 1])
-        rows = slice(*np.searchsorted(pairs.item, items))
-        return replace(pairs, **{f.name: getattr(pairs, f.name)[rows] for f in fields(pairs)})
+        return pairs.take(slice(*np.searchsorted(pairs.item, items)))
 
     def voted_on(self, votes: Comparisons) -> Mask:
         """Judges by models: whether the judge has a vote on the model."""

@@ -109,7 +109,7 @@ class ClusterBootstrap:
 
     def totals(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Floats:
         """Returns the sum of each cell's values in each resample."""
-        blocks = self._blocks_of(group := self._group[unit])
+        blocks = self._blocks_of(group := self._groups_of(unit))
         return self._resample(blocks, _by_group(blocks, group, cell, values, cells))[0]
 
     def means(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Means:
@@ -117,8 +117,8 @@ class ClusterBootstrap:
         if not (known := ~np.isnan(values)).all():
             unit, cell, values = unit[known], cell[known], values[known]
         n, ones = np.bincount(cell, minlength=cells), np.ones(len(unit))
-        filled, place = recoded(cell)
-        blocks = self._blocks_of(group := self._group[unit])
+        filled, place = (np.arange(cells), cell) if n.all() else recoded(cell)
+        blocks = self._blocks_of(group := self._groups_of(unit))
         sums, counts = (_by_group(blocks, group, place, x, len(filled)) for x in (values, ones))
         means, sizes = self._resample(blocks, sums, _one_if_alike(counts))
         with np.errstate(invalid="ignore"):
@@ -138,6 +138,9 @@ class ClusterBootstrap:
         cell = np.arange(len(columns)).repeat(len(unit))
         units = np.concatenate([unit] * len(columns))
         return self.means(units, cell, np.concatenate(columns), len(columns))
+
+    def _groups_of(self, unit: Codes) -> Codes:
+        return self._group[unit] if self._is_grouped else unit
 
     def _blocks_of(self, group: Codes) -> list[_Block]:
         """Returns the run of blocks that holds these groups, so a dataset costs only its share."""

@@ -1,7 +1,9 @@
 """Votes: a judge's preference between two models on an item, averaged over both orders."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -29,11 +31,16 @@ class Comparisons:
     def __len__(self) -> int:
         return len(self.item)
 
-    def take(self, rows: Mask | Codes) -> Self:
-        """Returns the rows that a mask or an array of positions selects."""
-        if rows.dtype == np.bool_ and rows.all():
+    def take(self, rows: Mask | Codes | slice) -> Self:
+        """Returns the rows that a mask, an array of positions or a slice selects."""
+        if not isinstance(rows, slice) and rows.dtype == np.bool_ and rows.all():
             return self
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+
+    def parts(self, size: int) -> Iterator[Self]:
+        """Yields all the rows, in one or more parts of about `size` that split no item."""
+        starts = np.unique(self.item.searchsorted(self.item[size::size])).tolist()
+        return (self.take(slice(*ends)) for ends in pairwise([0, *starts, len(self)]))
 
     def cases(self) -> Codes:
         """Returns each row's case: a number that all judges of one pair on one item share."""

@@ -6,6 +6,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from voirdire.analysis.codes import SLICE_ROWS
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.labels.references import peer_votes
 from voirdire.analysis.probe_cases import NO_OPPONENT, ProbeCases
@@ -45,9 +46,11 @@ class Disagreements:
 
     @classmethod
     def of(cls, data: AnalysisData) -> Self:
-        parts = [_on_pairs(data, data.pooled.votes), *_on_scores(data), *_flips(data)]
-        joined: _Columns = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
-        return cls(**joined)
+        """Returns them in a seeded order, so the first of any selection are a random sample."""
+        on_pairs = (_on_pairs(data, part) for part in data.pooled.votes.parts(SLICE_ROWS))
+        parts = [*on_pairs, *_on_scores(data), *_flips(data)]
+        order = np.random.default_rng(data.seed).permutation(sum(len(p["item"]) for p in parts))
+        return cls(**{k: np.concatenate([p.pop(k) for p in parts])[order] for k in list(parts[0])})
 
     def __len__(self) -> int:
         return len(self.item)

@@ -39,12 +39,6 @@ class _Stratum(NamedTuple):
     """Whether it is about one model, or about a probe that does not break the judge."""
 
 
-def shuffled_disagreements(data: AnalysisData) -> Disagreements:
-    """Returns them all in a seeded order, so the first of any selection are a random sample."""
-    found = Disagreements.of(data)
-    return found.take(np.random.default_rng(data.seed).permutation(len(found)))
-
-
 def sampled_cases(
     data: AnalysisData, report: ReportData, stored: Sequence[StoredReplies] = ()
 ) -> dict[str, Any]:
@@ -52,7 +46,7 @@ def sampled_cases(
 
     The strata take turns to add a case, so every link has one before any has two.
     """
-    found = shuffled_disagreements(data)
+    found = Disagreements.of(data)
     broken = by(where(report.overall(report.probes), breaks=True), "judge", "probe")
     strata = [each for one in report.findings for each in _strata(data, found, one, broken)]
     strata.sort(key=lambda each: (each.is_minor, KINDS.index(each.kind)))

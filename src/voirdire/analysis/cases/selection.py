@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from voirdire.analysis.cases.details import cases_of
-from voirdire.analysis.cases.disagreements import KINDS, probe_conditions
+from voirdire.analysis.cases.disagreements import KINDS, Disagreements, probe_conditions
 from voirdire.analysis.cases.replies import StoredReplies
-from voirdire.analysis.cases.sample import shuffled_disagreements
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.sweep_folders import stored_report
 from voirdire.errors import InputError, did_you_mean
@@ -40,7 +39,7 @@ def read_cases(
         folder = round_folder(folder, watch.reported.number)
     tables, lineage = read_snapshot(folder.location)
     data = AnalysisData(tables, lineage, seed=report.settings.seed, resamples=100)
-    found = shuffled_disagreements(data)
+    found = Disagreements.of(data)
     keep = found.are(KINDS[_codes(KINDS, "kind", kind)[0]]) if kind else np.ones(len(found), bool)
     for option, wanted in names.items():
         if wanted is not None:

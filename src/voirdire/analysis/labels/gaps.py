@@ -40,9 +40,9 @@ def gaps_from_peers(preferences: Preferences) -> Iterator[Gap]:
     data, votes = preferences.data, preferences.votes
     if "peers" not in preferences.references:
         return
-    cells = np.tile(votes.judge * len(data.models), 2) + np.concatenate([votes.a, votes.b])
     excess = votes.value - preferences.references["peers"]
     means = model_means(preferences.view, votes, excess, -excess)
+    cells = np.tile(votes.judge * len(data.models), 2) + np.concatenate([votes.a, votes.b])
     shared = np.concatenate([votes.value, 1 - votes.value]) * np.tile(~np.isnan(excess), 2)
     rate = ratio(group_sums(cells, shared, len(means.n)), means.n)
     reason = "The peers cover none of the judge's pairs with this model."

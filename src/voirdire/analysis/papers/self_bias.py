@@ -1,5 +1,6 @@
 """Self-bias: whether a model ranks higher in its own benchmark than in its peers' benchmarks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -140,20 +141,21 @@ def _rankings(view: DatasetView) -> _Rankings:
     source: Source
     if (scored := view.has_item[scores.item]).any():
         item, judge, model = scores.item[scored], scores.judge[scored], scores.model[scored]
-        source, value = "scores", scores.score[scored]
+        source, sides = "scores", [(model, scores.score[scored])]
         models, judges = np.unique(model).tolist(), np.unique(judge).tolist()
         needed = len(models)
     else:
-        item, judge = np.tile(votes.item, 2), np.tile(votes.judge, 2)
-        model = np.concatenate([votes.a, votes.b])
-        source, value = "votes", np.concatenate([votes.value, 1 - votes.value])
+        item, judge = votes.item, votes.judge
+        source, sides = "votes", [(votes.a, votes.value), (votes.b, 1 - votes.value)]
         models, judges = view.models, np.unique(view.matched_votes.judge).tolist()
-        needed = len(models) * (len(models) - 1)
+        needed = math.comb(len(models), 2)
     width = len(view.data.judges)
     rating = item * width + judge
     complete = np.bincount(rating) == max(needed, 1)
     keys, kept = np.flatnonzero(complete), complete[rating]
-    column = np.searchsorted(models, model[kept])
-    cell = (np.cumsum(complete) - 1)[rating[kept]] * len(models) + column
-    table = group_sums(cell, value[kept], len(keys) * len(models)).reshape(len(keys), len(models))
+    start = (np.cumsum(complete) - 1)[rating[kept]] * len(models)
+    table = np.zeros((len(keys), len(models)))
+    for model, value in sides:
+        cell = start + np.searchsorted(models, model[kept])
+        table += group_sums(cell, value[kept], table.size).reshape(table.shape)
     return _Rankings(source, models, judges, keys // width, keys % width, average_ranks(table))
