@@ -1,17 +1,16 @@
 """A review sheet as one offline page to label in. It holds the sheet's rows and never its key."""
 
 import hashlib
+from importlib.resources import files
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from voirdire.pipeline.review_labels import SAVED_FORMAT
 from voirdire.pipeline.review_sheet import CODE_COLUMNS, Question, ReviewSheet
 from voirdire.report.formatting import count
 from voirdire.report.page.markdown import render_markdown
-from voirdire.report.page.render import policy
-from voirdire.report.page.text import escape_controls
+from voirdire.report.page.render import page_environment, policy
 
 
 class _Choice(NamedTuple):
@@ -31,18 +30,10 @@ _PASS_OR_FAIL = [_Choice("pass", "Pass", "p"), _Choice("fail", "Fail", "f")]
 
 def render_page(sheet: ReviewSheet) -> bytes:
     """Returns the page. The same sheet always gives the same bytes."""
-    loader = PackageLoader(__package__)
-    environment = Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=escape_controls,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment, templates = page_environment(__package__), files(__package__) / "templates"
     environment.filters.update(markdown=render_markdown, count=count)
     style, script = (
-        Markup(loader.get_source(environment, f"labelling.{kind}")[0]) for kind in ("css", "js")
+        Markup((templates / f"labelling.{kind}").read_text("utf-8")) for kind in ("css", "js")
     )
     page = environment.get_template("labelling.html").render(
         subject=sheet.subject,

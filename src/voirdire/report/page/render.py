@@ -101,10 +101,10 @@ def _digest(content: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__),
+def page_environment(package: str) -> Environment:
+    """Return an environment for a package's templates, in which users' text stays text."""
+    return Environment(
+        loader=PackageLoader(package),
         autoescape=True,
         extensions=["jinja2.ext.do"],
         undefined=StrictUndefined,
@@ -113,6 +113,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         optimized=False,  # Folding constants takes longer than it saves on one page.
     )
+
+
+@cache
+def _environment() -> Environment:
+    environment = page_environment(__package__)
     environment.globals.update(axis_for=axis_for, shade=shade, RELATIONS=RELATIONS, ALPHA=ALPHA)
     environment.globals.update(figure_url=figure_url)
     environment.globals.update(GRADES=GRADES, MEASURES=formatting.MEASURES, REFERENCES=REFERENCES)
