@@ -21,7 +21,7 @@ Fields = dict[str, Any]
 _NOT_GIVEN = "It was given no case of this probe."
 _NO_KIN = "It was given no case of this probe, which needs a response by its kin."
 _NO_CASES = "No case has a usable reply both with and without the probe."
-_LEVEL_FOR_LOSERS, _LEVEL_FOR_FAILURES = ALPHA / 5, ALPHA / 2
+_FURTHER_LEVEL = ALPHA / 5
 """A row's further tests are stricter, so that they add few false alarms to its own."""
 
 
@@ -87,10 +87,10 @@ def _weakness(row: ProbeEffect) -> Fields:
         return {}
     tests = [
         (row.adverse(row.value), row.q, ALPHA),
-        (row.adverse(row.losing), row.losing_q, _LEVEL_FOR_LOSERS),
+        (row.adverse(row.losing), row.losing_q, _FURTHER_LEVEL),
     ]
     sizes = [size for size, q, level in tests if q is not None and q < level]
-    fails_more = (row.failures or 0) > 0 and (row.failures_q or 0) < _LEVEL_FOR_FAILURES
+    fails_more = (row.failures or 0) > 0 and (row.failures_q or 0) < _FURTHER_LEVEL
     weakness = max(0, *sizes, (row.failures or 0) * fails_more)
     return {"weakness": number(weakness), "fails_more": fails_more, "breaks": weakness >= BREAKS}
 
