@@ -20,7 +20,7 @@ from scipy.special import expit, logit
 
 from benchmarks.harness import print_table
 from voirdire.analysis.codes import numbers
-from voirdire.analysis.compare.drift import POOLED_ROUNDS, RoundTest
+from voirdire.analysis.compare.drift import RoundTest
 from voirdire.analysis.compare.figures import paired_changes
 from voirdire.analysis.compare.pairing import SharedRows
 from voirdire.analysis.data import AnalysisData
@@ -126,7 +126,7 @@ def _sides(rows, model):
 def compare(baseline, latest, earlier):
     shared = SharedRows(baseline, latest)
     sides = map(analysed, shared.sides(baseline, latest))
-    return paired_changes(*sides, shared, RoundTest(earlier[:POOLED_ROUNDS]))
+    return paired_changes(*sides, shared, RoundTest(earlier))
 
 
 def drifts(changes):

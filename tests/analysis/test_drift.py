@@ -77,7 +77,7 @@ def test_pooling_keeps_false_alerts_rare_and_finds_a_shift_in_a_noisy_judge():
     rng, error = np.random.default_rng(0), np.sqrt(0.3 / 200)
 
     def drifts(row, earlier):
-        return RoundTest(earlier[:8]).mark([row])[0].drift
+        return RoundTest(earlier).mark([row])[0].drift
 
     alerts, found = [], []
     for baseline, *later in rng.normal(0, error / np.sqrt(2), (400, 13)):

@@ -65,9 +65,11 @@ class RoundTest(DriftTest):
 
         The second has more power. The first still finds a shift that those rounds hold already.
         """
+        if not _is_rate(row):
+            return against_baseline
         alike = where(self._rates, judge=row.judge, measure=row.measure, model=row.model)
         earlier = [_Shift.of(each) for each in alike if abs(each.n - row.n) <= _SAME_ITEMS * row.n]
-        if not (earlier and _is_rate(row)):
+        if not earlier:
             return against_baseline
         pooled = _Shift.of(row).p_against(earlier)
         return min(against_baseline / (1 - _SHARE_OF_POOLED), pooled / _SHARE_OF_POOLED)
