@@ -13,8 +13,8 @@ from voirdire.analysis.codes import encode
 from voirdire.analysis.compare.pairing import Both
 from voirdire.report.run import Run
 from voirdire.stats.arrays import Mask
-from voirdire.store.cache import REPLY_ID, first_reply_ids
-from voirdire.store.call_log import CallLog
+from voirdire.store.cache import REPLY_ID, first_reply_ids, reply_ids
+from voirdire.store.call_log import CallLog, keys_of
 from voirdire.store.results import open_table
 from voirdire.store.storage import Storage
 
@@ -31,12 +31,21 @@ def replayed_rows(folders: tuple[Storage, Storage], runs: list[Run | None]) -> R
     from_cache = sorted({each.model for each in usage if each.cached})
 
     def is_replayed(rows: Both) -> Mask:
-        old, new = map(_reply_ids, rows, logs)
         # A folder that used a cache, and has no record of its calls, cannot show them to be fresh.
-        may_be = encode(rows[1]["judge"], from_cache) >= 0
-        if _have_calls(rows):
-            may_be &= _have_same_call(rows)
-        return np.array(pc.coalesce(pc.equal(old, new), may_be), np.bool_)
+        found = encode(rows[1]["judge"], from_cache) >= 0
+        if not _have_calls(rows) or any("reply" in table.column_names for table in rows):
+            return np.array(pc.coalesce(pc.equal(*map(_reply_ids, rows, logs)), found), np.bool_)
+        # A call may have several replies, and two logs that share any of them are no evidence.
+        is_same = _have_same_call(rows)
+        if is_same.any():
+            keys = keys_of(rows[1].filter(is_same), "call")
+            old, new = (reply_ids(log, keys) for log in logs)
+            in_old, in_new, in_both = (
+                np.isin(keys, ids.astype(keys.dtype))
+                for ids in (old, new, np.intersect1d(old, new))
+            )
+            is_same[is_same] = np.where(in_old & in_new, in_both, found[is_same])
+        return is_same
 
     return is_replayed
 
