@@ -298,6 +298,19 @@ def test_replies_from_one_cache_are_no_evidence_and_pass_no_gate(runner, rating)
     assert_no_evidence()
 
 
+@pytest.mark.slow
+def test_fresh_probes_beside_replayed_verdicts_pass_no_gate(runner):
+    old, new = runner.folder / "old", runner.folder / "new"
+    models = {name: model() for name in "jxy"}
+    run_in_process(runner.set_up(models, 6, candidates=["x", "y"], judges=["j"]), old)
+    shutil.copytree(old, new)
+    for each in old, new:
+        run_in_process(runner.change(probes=["padding"]), each)
+    replayed, unprobed = voirdire.compare(old, new).tripped(["probe"])
+    assert "All of j's 12 verdicts are left out" in replayed
+    assert unprobed == "No probe has cases that can be compared in both folders."
+
+
 def test_labels_that_look_random_beside_only_one_folders_scores_give_no_agreement(folder):
     labels = [{"item": x, "model": "m", "score": x % 2} for x in range(60)]
     old, new = (

@@ -159,7 +159,8 @@ def _turned(
     data: AnalysisData, table: pa.Table, votes: _Verdicts, baseline: Floats
 ) -> dict[str, Floats | Codes]:
     """Turns votes towards the response that was changed or, if both were, towards kin."""
-    kin_first, kin_second = (data.kin[votes.judge, each] for each in (votes.model, votes.opponent))
+    is_kin = np.pad(data.kin, (0, 1))  # A judge or model with no ordinary rows has the code -1.
+    kin_first, kin_second = (is_kin[votes.judge, each] for each in (votes.model, votes.opponent))
     kin = np.where(kin_first == kin_second, -1, np.where(kin_first, votes.model, votes.opponent))
     model = np.where(table["model"].is_valid(), encode(table["model"], data.models), kin)
     is_first = model == votes.model

@@ -309,7 +309,7 @@ class Comparison(Record):
         elif gate == "probe":
             yield from (each.summary for each in self.probes if each.state != "closed")
             if not self.probes and not any(row.probe for row in self.changes):
-                yield "No probe was run in both folders."
+                yield "No probe has cases that can be compared in both folders."
         else:
             drifts = (row for row in self.reported if row.drift and abs(row.value or 0) >= least)
             yield from (row.sentence for row in drifts if gate == "drift" or row.outcome == "worse")
