@@ -11,6 +11,7 @@ from benchmarks.calibration_scenarios import Scenario, SimulatedPanel
 from tests.analysis.inputs import both_orders, lineage_of, only, report_on
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.kin.effects import judge_effects
+from voirdire.analysis.kin.panels import fit_by_judge
 from voirdire.analysis.rankings.leaderboard import leaderboards
 from voirdire.config.lineage import Lineage
 from voirdire.importers.load import load_tables
@@ -87,7 +88,7 @@ def test_the_adjusted_board_agrees_with_refitting_resampled_items():
     once = ClusterBootstrap({"all": 80}, 1, 0)
     for _ in range(60):
         again = replace(votes, value=votes.value.reshape(80, -1)[rng.integers(80, size=80)].ravel())
-        adjusted = adjust(again, data.unit_of_item, data.kin, data.family, once).votes
+        adjusted = adjust(again, fit_by_judge(data, again), data.kin, data.family, once).votes
         refits.append(expit(strengths(adjusted, data.unit_of_item, 6, once).replicates[:, 0]))
     rows = [board_of(data, "adjusted")[model] for model in data.models]
     widths = [row.high - row.low for row in rows]

@@ -20,7 +20,10 @@ Key = TypeVar("Key")
 
 def number(value: float | np.floating[Any] | None) -> float | None:
     """Round off the last bits, which vary with the number of BLAS threads. NaN becomes None."""
-    return None if value is None or not math.isfinite(value) else round(float(value), 10) + 0.0
+    if value is None or not math.isfinite(value):
+        return None
+    # Rounding to an integer is several times quicker than rounding to ten places.
+    return round(float(value) * 1e10) / 1e10 if abs(value) < 1e5 else float(value)
 
 
 def probability(p: float | None) -> float | None:

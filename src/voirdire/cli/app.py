@@ -1,5 +1,6 @@
 """The `voirdire` command: its subcommands, and how errors become exit codes."""
 
+import gc
 import io
 import sys
 from importlib.metadata import version
@@ -47,6 +48,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # A report is many small objects, none of which is garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks is escaped, as it is on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -9,7 +9,7 @@ estimate and its bootstrap distribution.
 import math
 import zlib
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
@@ -107,10 +107,16 @@ class ClusterBootstrap:
         self.units = len(self._group)
         self._is_grouped = start < self.units
 
-    def totals(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Floats:
-        """Returns the sum of each cell's values in each resample."""
+    def totals(
+        self, unit: Codes, cell: Codes, values: Floats, cells: int, mixing: Floats | None = None
+    ) -> Floats:
+        """Returns the sum of each cell's values in each resample, or `mixing` times those sums."""
         blocks = self._blocks_of(group := self._groups_of(unit))
-        return self._resample(blocks, _by_group(blocks, group, cell, values, cells))[0]
+        table = _by_group(blocks, group, cell, values, cells)
+        if mixing is not None and table.shape[1] < cells:  # The smaller product comes first.
+            table, mixing = np.asarray(mixing @ table), None
+        (totals,) = self._resample(blocks, table)
+        return totals if mixing is None else mixing @ totals
 
     def means(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Means:
         """Returns the mean of each cell's values in each resample, ignoring NaN values."""
@@ -236,13 +242,15 @@ def bootstrap_interval(
     )
 
 
-def percentile_limits(ordered: NDArray[np.float64 | np.int32]) -> tuple[float, float]:
-    """Returns the limits of the middle 95% of sorted values, by linear interpolation."""
+def percentile_limits(
+    ordered: NDArray[np.float64 | np.int32], scale: Callable[[float], float] = float
+) -> tuple[float, float]:
+    """Returns the limits of the middle 95% of sorted values, interpolated on a rising `scale`."""
 
     def percentile(share: float) -> float:
         place = (len(ordered) - 1) * share
-        below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
-        return below + (above - below) * (place % 1)
+        below, above = scale(ordered[math.floor(place)]), scale(ordered[math.ceil(place)])
+        return float(below + (above - below) * (place % 1))
 
     return percentile(ALPHA / 2), percentile(1 - ALPHA / 2)
 

@@ -73,12 +73,12 @@ def strengths(
 
     residual = votes.value - full.fitted[cell]
     unit, side = np.tile(unit_of_item[votes.item], 2), np.concatenate([votes.a, votes.b])
-    scores = resamples.totals(unit, side, np.concatenate([residual, -residual]), models)
-    if removed is not None:
-        scores -= removed * ranked[:, None]
     hessian = full.information[0] + np.diag(model.precision)
     centring = np.eye(models) - ranked / np.count_nonzero(ranked)
-    replicates = solve(hessian, centring.T).T @ scores
+    step = solve(hessian, centring.T).T
+    replicates = resamples.totals(unit, side, np.concatenate([residual, -residual]), models, step)
+    if removed is not None:
+        replicates -= step * ranked @ removed
     replicates += (centring @ full.parameters - replicates[:, 0])[:, None]
     replicates[~ranked] = np.nan
 

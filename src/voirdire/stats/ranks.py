@@ -1,7 +1,5 @@
 """Ranks, and the self-bias in ranks of Xu et al., arXiv 2509.26600."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,32 +9,43 @@ _DIGITS = 9
 """Sums of the same votes in another order differ in their last bits, and are still ties."""
 _FEW = 60
 """Up to this many values, comparing all their pairs is quicker than sorting them."""
+_LARGEST = 2**61 / 10**_DIGITS
+"""Under this, a value times the number of values fits an integer, with all its digits."""
+_CELLS_AT_ONCE = 40_000
+"""So few that they stay in the processor's cache."""
 
 
 def average_ranks(values: Floats) -> Floats:
     """Returns ranks along the last axis, with 1 for the highest. Ties share their mean rank."""
-    return np.asarray((values.shape[-1] + 1 + _ahead(values) - _ahead(-values)) / 2)
+    return (values.shape[-1] + 1 + min_ranks(values.T).T - min_ranks(-values.T).T) / 2
 
 
 def min_ranks(values: Floats) -> NDArray[np.int32]:
     """Returns ranks along the first axis, with 1 for the highest. Ties share their best rank."""
-    if len(values) > _FEW:
-        return 1 + _ahead(values.T).T
-    rounded = np.round(values, _DIGITS)
-    return np.asarray(1 + (rounded[:, None] > rounded).sum(axis=0, dtype=np.int8), np.int32)
+    sortable = len(values) > _FEW and np.abs(values).max(initial=0) * len(values) < _LARGEST
+    rank = _ranks_by_sorting if sortable else _ranks_by_comparing
+    columns = values if values.ndim > 1 else values[:, None]
+    parts = np.array_split(columns, 1 + values.size // _CELLS_AT_ONCE, axis=1)
+    return np.hstack(list(map(rank, parts))).reshape(values.shape)
 
 
-def _ahead(values: Floats) -> NDArray[np.int32]:
-    """Returns how many values along the last axis are higher than each."""
-    rounded, size = np.round(np.negative(values, order="C"), _DIGITS), values.shape[-1]
-    order = np.argsort(rounded)
-    rounded.sort()
-    # In sorted order a value's place is the answer, except that a tie takes its first place.
-    places, ahead = np.zeros((2, *order.shape), np.int32)
-    places[..., 1:] = (rounded[..., 1:] != rounded[..., :-1]) * np.arange(1, size, dtype=np.int32)
-    order += size * np.arange(math.prod(order.shape[:-1])).reshape(*order.shape[:-1], 1)
-    ahead.ravel()[order] = np.maximum.accumulate(places, axis=-1)
-    return np.asarray(ahead)
+def _ranks_by_comparing(columns: Floats) -> NDArray[np.int32]:
+    rounded = np.round(columns, _DIGITS, np.empty(columns.shape))
+    ahead = (rounded[:, None] > rounded).sum(axis=0, dtype=np.min_scalar_type(len(columns)))
+    return np.asarray(1 + ahead, np.int32)
+
+
+def _ranks_by_sorting(columns: Floats) -> NDArray[np.int32]:
+    """Each value is sorted as an integer whose low bits hold its row, which beats an argsort."""
+    size, bits = len(columns), len(columns).bit_length()
+    keys = np.rint(columns.T * -(10**_DIGITS), order="C").astype(np.int64) << bits | np.arange(size)
+    keys.sort()
+    row, value = keys & (2**bits - 1), keys >> bits
+    # In sorted order a value's place is its rank, except that a tie takes its first place.
+    place, ranks = np.ones(keys.shape, np.int32), np.empty(columns.shape, np.int32)
+    place[:, 1:] = (value[:, 1:] != value[:, :-1]) * np.arange(2, size + 1, dtype=np.int32)
+    ranks.ravel()[row * len(row) + np.arange(len(row))[:, None]] = np.maximum.accumulate(place, 1)
+    return ranks
 
 
 def self_bias(mean_rank: Floats, owner: int) -> Floats:

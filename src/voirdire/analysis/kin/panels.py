@@ -62,6 +62,11 @@ def against_peers(
     return results
 
 
+def fit_by_judge(data: AnalysisData, votes: Comparisons) -> Fitted:
+    """The fit of one kin term for each judge, which `against_peers` has often made already."""
+    return _fit(data, votes, terms_by_judge(data.kin), False)
+
+
 def against_oracle(
     data: AnalysisData, votes: Comparisons, judge: int, *, control_length: bool = False
 ) -> Result:

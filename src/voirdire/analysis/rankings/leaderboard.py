@@ -11,10 +11,11 @@ from scipy.special import expit
 
 from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import interval_fields, number
+from voirdire.analysis.kin.panels import fit_by_judge
 from voirdire.analysis.labels.corrections import CorrectedWinRates
 from voirdire.report.rows import Board, Standing
 from voirdire.stats.arrays import Floats, Mask, group_sums, ratio
-from voirdire.stats.bootstrap import bootstrap_interval, percentile_limits
+from voirdire.stats.bootstrap import IntervalEstimate, allow_for_unseen, percentile_limits
 from voirdire.stats.bradley_terry import Strengths, strengths
 from voirdire.stats.kin.adjusted_votes import adjust
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
@@ -61,7 +62,7 @@ def leaderboards(view: DatasetView, rates: CorrectedWinRates | None = None) -> I
     recused = fit(votes.take(~(data.kin[votes.judge, votes.a] | data.kin[votes.judge, votes.b])))
     yield from rows("recused", _placed(recused, naive), Leads.on(recused))
 
-    adjustment = adjust(votes, data.unit_of_item, data.kin, data.family, data.resamples)
+    adjustment = adjust(votes, fit_by_judge(data, votes), data.kin, data.family, data.resamples)
     adjusted = naive if adjustment.removed is None else fit(adjustment.votes, adjustment.removed)
     fields, leads = _placed(adjusted, naive), Leads.on(adjusted)
     _add_names(fields, "lost_leads", naive_leads.significant & ~leads.significant, data.models)
@@ -93,14 +94,13 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
     """Each ranked model's score and rank, and its change of rank from the `naive` board."""
     models, replicates = np.flatnonzero(board.ranked).tolist(), board.replicates[board.ranked]
     ranks, fields = min_ranks(replicates), Fields()
-    ordered = np.sort(ranks[:, 1:].copy())
-    for k, (model, scores) in enumerate(zip(models, expit(replicates), strict=True)):
+    for k, model in enumerate(models):
         rank, units = int(ranks[k, 0]), int(board.units[model])
-        low, high = percentile_limits(ordered[k])
+        low, high = percentile_limits(np.sort(ranks[k, 1:]))
         if units < MIN_UNITS:
             low, high = 1, len(models)
         fields[model] = {
-            **interval_fields(bootstrap_interval(scores, units, (0, 1)), ""),
+            **interval_fields(_score(replicates[k], units), ""),
             "n": int(board.votes[model]),
             "strength": number(board.replicates[model, 0]),
             "rank": rank,
@@ -113,6 +113,15 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
         for model, change in zip(both.tolist(), gained.tolist(), strict=True):
             fields[model]["rank_change"] = change
     return fields
+
+
+def _score(logits: Floats, units: int) -> IntervalEstimate:
+    """The chance of beating an average model, from the replicates of a strength."""
+    value = float(expit(logits[0]))
+    low, high = percentile_limits(np.sort(logits[1:]), expit)
+    return allow_for_unseen(
+        IntervalEstimate(value, min(low, value), max(high, value), p=1), units, (0, 1)
+    )
 
 
 def _corrected(rates: CorrectedWinRates, naive: Strengths) -> tuple[Fields, Leads] | None:

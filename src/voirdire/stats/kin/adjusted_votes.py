@@ -7,7 +7,7 @@ from scipy.special import expit, ndtri, stdtrit
 
 from voirdire.stats.arrays import Codes, Floats, Mask
 from voirdire.stats.bootstrap import ALPHA, ClusterBootstrap
-from voirdire.stats.kin.dataset_fit import Cells, KinFit, fit_kin
+from voirdire.stats.kin.dataset_fit import Cells, Fitted, KinFit
 from voirdire.stats.kin.identifiability import terms_by_judge
 from voirdire.stats.kin.variance import variances
 from voirdire.stats.votes import Comparisons
@@ -25,12 +25,12 @@ class Adjustment:
 
 
 def adjust(
-    votes: Comparisons, unit_of_item: Codes, kin: Mask, family: Codes, resamples: ClusterBootstrap
+    votes: Comparisons, fitted: Fitted, kin: Mask, family: Codes, resamples: ClusterBootstrap
 ) -> Adjustment:
     """Returns `votes` less what the estimable kin terms add to each one's fitted value.
 
-    `kin` is judges by candidates, `family` has a code for each candidate, and `resamples` draws
-    the clusters in `unit_of_item`.
+    `fitted` is their fit with one term for each judge, and `resamples` draws its clusters. `kin` is
+    judges by candidates, and `family` has a code for each candidate.
     """
     cells = Cells.of(votes, terms_by_judge(kin))
     judge, a, b = cells.contrasts.judge, cells.contrasts.a, cells.contrasts.b
@@ -40,7 +40,6 @@ def adjust(
     exposed = np.zeros_like(kin)
     exposed[judge, a] = exposed[judge, b] = np.isin(judge, judge[mixed])
     exposed &= kin
-    fitted = fit_kin(cells, votes.value, unit_of_item[votes.item]) if mixed.any() else None
     if not isinstance(fitted, KinFit) or all(fitted.obstacles):
         return Adjustment(votes, None, exposed)
 
