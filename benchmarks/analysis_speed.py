@@ -15,6 +15,7 @@ wait for each other in a busy loop, which flatters today's code.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -181,6 +182,8 @@ def compare_with_commit(commit: str, folders: list[Path]) -> None:
     with tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit])
         subprocess.run(["tar", "-xC", earlier], input=archive, check=True)
+        for source in earlier, ROOT:
+            compileall.compile_dir(Path(source, "src/voirdire"), quiet=1)
         print_table(["input", "rows", f"CPU s, {commit}", "CPU s, now", "times as fast"], rows())
 
 

@@ -1,6 +1,6 @@
 """Builds a report from tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from itertools import product
 from typing import Any
@@ -40,18 +40,20 @@ def build_report(
     run: Run | None = None,
     root: str | None = None,
     replies: Sequence[StoredReplies] = (),
+    between_steps: Callable[[], None] = lambda: None,
 ) -> Report:
     """Compute every statistic that the tables allow. The order of their rows does not matter.
 
     Files are named from the folder `root`, or else from the working directory. `replies` gives
-    the cases the reasoning of the sweeps that judged them.
+    the cases the reasoning of the sweeps that judged them. `between_steps` may free memory.
     """
     paths = RelativePaths(tables.hashes, root)
     data = AnalysisData(tables, lineage, seed=seed, resamples=resamples, run=run)
     data.doubts = doubted_labels(data)
-    lists: dict[str, Any] = {
-        field: add_q_values(rows) for compute in STATISTICS for field, rows in compute(data).items()
-    }
+    lists: dict[str, Any] = {}
+    for compute in STATISTICS:
+        between_steps()
+        lists |= {field: add_q_values(rows) for field, rows in compute(data).items()}
     names = sorted({*data.judges, *data.models})
     kin = list(lineage.kin)
     report = Report(
@@ -73,7 +75,9 @@ def build_report(
     found = [f.model_copy(update={"advice": f"{advice} {f.advice}".strip()}) for f in found]
     update = {"warnings": list(dict.fromkeys(warnings)), "advice": advice, "findings": found}
     report = report.model_copy(update=update)
-    return report.model_copy(update=scorecard(data, report) | sampled_cases(data, report, replies))
+    update = scorecard(data, report)
+    between_steps()
+    return report.model_copy(update=update | sampled_cases(data, report, replies))
 
 
 def _datasets(data: AnalysisData) -> Iterator[Dataset]:

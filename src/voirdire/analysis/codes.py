@@ -6,10 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from voirdire.stats.arrays import Codes, Floats
-
-SLICE_ROWS = 2**18
-"""The rows that are converted at once, so that temporary arrays stay small beside a long table."""
+from voirdire.stats.arrays import SLICE_ROWS, Codes, Floats
 
 
 def slices(table: pa.Table, size: int = SLICE_ROWS) -> Iterator[pa.Table]:

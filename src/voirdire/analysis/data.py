@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from voirdire.analysis.codes import SLICE_ROWS, Lookup, encode, numbers, slices
+from voirdire.analysis.codes import Lookup, encode, numbers, slices
 from voirdire.analysis.judges.costs import judge_costs
 from voirdire.analysis.limits import MAX_CRITERIA, check_size
 from voirdire.analysis.model_groups import family_codes, judge_groups
@@ -24,7 +24,7 @@ from voirdire.config.lineage import Lineage
 from voirdire.config.sweep import SPARSE_DESIGNS
 from voirdire.report.rows import Source
 from voirdire.report.run import Run
-from voirdire.stats.arrays import Codes, Floats, Mask
+from voirdire.stats.arrays import SLICE_ROWS, Codes, Floats, Mask
 from voirdire.stats.bootstrap import ClusterBootstrap
 from voirdire.stats.votes import Comparisons, Votes, combine_orders, score_differences
 from voirdire.tables.crosscheck import distinct

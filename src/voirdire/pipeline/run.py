@@ -146,7 +146,8 @@ def _write_results(
     _drop_plans(last)
     build = report_builder(pipeline.inputs)
     replies = StoredReplies(written, coordinator.storage.log)
-    report = build(with_verdicts(pipeline.tables, given), run=run, replies=[replies])
+    tables = with_verdicts(pipeline.tables, given)
+    report = build(tables, run=run, replies=[replies], between_steps=release_freed_memory)
     if options.pilot:
         run = run.model_copy(update={"pilot": project(last, report, coordinator)})
         report = report.model_copy(update={"run": run})

@@ -12,6 +12,9 @@ Mask = NDArray[np.bool_]
 Sparse: TypeAlias = "sparse.csr_array[np.float64]"
 Table: TypeAlias = "Floats | sparse.csc_array[np.float64]"
 
+SLICE_ROWS = 2**18
+"""The rows that are worked on at once, so that temporary arrays stay small beside a long table."""
+
 
 def group_sums(group: Codes, values: Floats | Mask, size: int) -> Floats:
     """Returns the total of `values` in each of `size` groups."""
@@ -23,7 +26,10 @@ def table_sums(row: Codes, column: Codes, values: Floats, shape: tuple[int, int]
     # A product with the dense table is the faster one once about 1 entry in 16 is filled.
     # A small one takes less time to fill than a sparse one does to set up.
     if (size := shape[0] * shape[1]) <= max(16 * len(values), 4000):
-        return group_sums(row * shape[1] + column, values, size).reshape(shape)
+        table, step = np.zeros(size), max(size, SLICE_ROWS)
+        for rows in (slice(start, start + step) for start in range(0, len(values), step)):
+            table += group_sums(row[rows] * shape[1] + column[rows], values[rows], size)
+        return table.reshape(shape)
     return sparse.csc_array((values, (row, column)), shape=shape)
 
 

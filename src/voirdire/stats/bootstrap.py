@@ -122,7 +122,7 @@ class ClusterBootstrap:
         """Returns the mean of each cell's values in each resample, ignoring NaN values."""
         if not (known := ~np.isnan(values)).all():
             unit, cell, values = unit[known], cell[known], values[known]
-        n, ones = np.bincount(cell, minlength=cells), np.ones(len(unit))
+        n, ones = np.bincount(cell, minlength=cells), np.broadcast_to(1.0, len(unit))
         filled, place = (np.arange(cells), cell) if n.all() else recoded(cell)
         blocks = self._blocks_of(group := self._groups_of(unit))
         sums, counts = (_by_group(blocks, group, place, x, len(filled)) for x in (values, ones))
@@ -178,12 +178,15 @@ class ClusterBootstrap:
         return totals
 
     def _batches(self, blocks: list[_Block], used: Codes) -> Iterator[tuple[Codes, Floats]]:
-        """Yields the `used` groups with their counts, joining small blocks for a quick product."""
+        """Yields the `used` groups with their counts, a few hundred at once for a quick product."""
         starts = [block.start - blocks[0].start for block in blocks]
         edges, done, counts = [*used.searchsorted(starts).tolist(), len(used)], 0, []
-        for block, start, (first, stop) in zip(blocks, starts, pairwise(edges), strict=True):
-            if first < stop:
-                counts.append(self._counts(block)[used[first:stop] - start])
+        for block, start, (first, last) in zip(blocks, starts, pairwise(edges), strict=True):
+            if first == last:
+                continue
+            drawn = self._counts(block)
+            for begin, stop in pairwise([*range(first, last, 2 * _BATCH_GROUPS), last]):
+                counts.append(drawn[used[begin:stop] - start])
                 if stop - done >= _BATCH_GROUPS or stop == len(used):
                     yield used[done:stop], np.concatenate(counts, dtype=np.float64)
                     done, counts = stop, []
@@ -213,7 +216,7 @@ class ClusterBootstrap:
 def _by_group(blocks: list[_Block], group: Codes, cell: Codes, values: Floats, cells: int) -> Table:
     """Returns the total of each cell in each group of the blocks."""
     start, stop = (blocks[0].start, blocks[-1].start + blocks[-1].size) if blocks else (0, 0)
-    return table_sums(cell, group - start, values, (cells, stop - start))
+    return table_sums(cell, group - start if start else group, values, (cells, stop - start))
 
 
 def _one_if_alike(table: Table) -> Table:

@@ -6,7 +6,6 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from voirdire.analysis.codes import SLICE_ROWS
 from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.labels.references import peer_votes
 from voirdire.analysis.probe_cases import NO_OPPONENT, ProbeCases
@@ -14,7 +13,7 @@ from voirdire.analysis.scores.cases import Cases, LabelledScores
 from voirdire.analysis.scores.errors import agreement
 from voirdire.analysis.scores.verdicts import NO_CRITERION, is_pass_fail, score_range
 from voirdire.report.case_rows import CaseKind
-from voirdire.stats.arrays import Codes, Floats, Mask
+from voirdire.stats.arrays import SLICE_ROWS, Codes, Floats, Mask
 from voirdire.stats.votes import Comparisons, round_vote
 from voirdire.tables.schema import ProbeDesign
 

@@ -55,11 +55,11 @@ def sampled_cases(
     )
     drawn = dict.fromkeys(row for turn in turns for row in turn if row is not None)
     rows, cases, room = np.array([*drawn][:MAX_CASES], np.int64), list[Case](), MAX_BYTES
-    for case in map(_shortened, cases_of(data, found.take(rows), stored)):
+    is_shown, found = np.zeros(len(found), np.bool_), found.take(rows)
+    for case in map(_shortened, cases_of(data, found, stored)):
         if (room := room - _page_bytes(case)) < 0:
             break
         cases.append(case)
-    is_shown = np.zeros(len(found), np.bool_)
     is_shown[rows[: len(cases)]] = True
     counts = [
         CaseCount(judge=j, kind=k, probe=p, model=m, found=len(own), shown=is_shown[own].sum())

@@ -226,6 +226,7 @@ def _on_own_cases(
             yield [judge], votes.take(~lacking)
         else:
             complete.append(judge)
+    del cases, pair  # The fit of all the votes is the peak of a large sweep's memory.
     if complete:
         yield complete, votes
 

@@ -14,6 +14,7 @@ from voirdire.analysis.rankings.opponent_weights import opponent_weights
 from voirdire.report.rows import Source
 from voirdire.report.win_rate_rows import Reference
 from voirdire.stats.arrays import (
+    SLICE_ROWS,
     Codes,
     Floats,
     Mask,
@@ -187,6 +188,14 @@ def peer_votes(
     Peers are the other judges that are kin to neither model or, without `neutral_only`, all the
     other judges. A judge's own variants are not its peers, and another's variants count as one.
     """
+    parts = [_peer_votes(data, part, neutral_only) for part in votes.parts(SLICE_ROWS)]
+    consensus, peers = map(np.concatenate, zip(*parts, strict=True))
+    return consensus, peers
+
+
+def _peer_votes(
+    data: AnalysisData, votes: Comparisons, neutral_only: bool
+) -> tuple[Floats, Floats]:
     cases, groups = votes.cases(), data.judge_group
     counts = ~(neutral_only & (data.kin[votes.judge, votes.a] | data.kin[votes.judge, votes.b]))
     voice = np.arange(len(votes))
