@@ -10,8 +10,9 @@ criteria and a label on every verdict.
 
 With `--against`, only the panels with many models or datasets are run, and any folders of real
 tables, such as peer-matrix, each with Parquet files and a models.yaml. That commit and today's code
-analyse the same files. On a busy machine, set OPENBLAS_NUM_THREADS=1: otherwise fad79a9's threads
-wait for each other in a busy loop, which flatters today's code.
+analyse the same files in turn, twice, and the quicker run of each counts. On a busy machine, set
+OPENBLAS_NUM_THREADS=1: otherwise fad79a9's threads wait for each other in a busy loop, which
+flatters today's code.
 """
 
 import argparse
@@ -168,7 +169,8 @@ def with_kin_stated(folder: Path, copy: Path) -> Path:
 
 def compare_with_commit(commit: str, folders: list[Path]) -> None:
     def row(what: str, folder: Path) -> tuple[str, ...]:
-        before, now = (measure(folder, source)[1] for source in (Path(earlier), ROOT))
+        turns = [[measure(folder, each)[1] for each in (Path(earlier), ROOT)] for _ in range(2)]
+        before, now = np.min(turns, axis=0)
         return what, f"{count_rows(folder):,}", *(f"{x:.1f}" for x in (before, now, before / now))
 
     def rows() -> Iterator[tuple[str, ...]]:
