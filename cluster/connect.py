@@ -52,7 +52,7 @@ def _embedded() -> Iterator[None]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-        # Ray would start a process for each core, which no actor could use, since theirs have HOME.
+        # Ray would start a process for each core, which our actors' runtime_env cannot use.
         "RAY_prestart_worker_first_driver": "0",
         "RAY_enable_worker_prestart": "0",
         # Ray's process titles would otherwise overwrite the environment that the reaper reads.

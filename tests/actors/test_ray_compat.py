@@ -18,8 +18,9 @@ from voirdire.simulation.host import simulate
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = """
-import asyncio, json, sys
+import asyncio, json, sys, time
 
+import psutil
 import ray
 from ray import serve
 
@@ -39,6 +40,8 @@ async def as_in_a_notebook():
 ray.shutdown = note_the_address_and_shut_down
 seen["private_run"] = [asyncio.run(as_in_a_notebook()).run.state, ray.is_initialized()]
 with ray_session():
+    time.sleep(3)
+    seen["processes"] = [" ".join(each.cmdline()) for each in psutil.Process().children(True)]
     seen["planned_again"] = run_sweep("sweep.yaml", "out").run.planned
     seen["second_session"] = ray.get(ray.put("connected"))
     seen["head"] = [ray_compat.head_node_id(), ray.get_runtime_context().get_node_id()]
@@ -81,6 +84,12 @@ def seen(port, tmp_path_factory):
 @pytest.mark.slow
 def test_a_private_ray_is_on_loopback_and_can_start_again_with_a_new_token(seen):
     assert (seen["addresses"], seen["second_session"]) == (["127.0.0.1"] * 2, "connected")
+
+
+@pytest.mark.slow
+def test_a_private_ray_starts_no_worker_before_one_is_needed(seen):
+    assert any("raylet" in each for each in seen["processes"])
+    assert not [each for each in seen["processes"] if each.startswith("ray::IDLE")]
 
 
 @pytest.mark.slow

@@ -6,8 +6,10 @@ import pytest
 from tests.fake_cluster import _Backend, fake_cluster
 from tests.sweeps import figures, judgments, small_scenario
 from voirdire.analysis import codes, data
+from voirdire.analysis.labels import references
 from voirdire.engine.results import stage_results
 from voirdire.pipeline import passes, request_table
+from voirdire.stats import arrays
 from voirdire.store import call_log
 
 pytestmark = pytest.mark.slow
@@ -31,7 +33,8 @@ def test_results_are_the_same_in_small_parts_and_when_keys_start_alike(monkeypat
         monkeypatch.setattr(stage_results, "_DECODED_RECORDS", 5)
         monkeypatch.setattr(request_table, "_BLOCK_ROWS", 10)
         monkeypatch.setattr(request_table, "_GROUP_ROWS", 4)
-        monkeypatch.setattr(data, "SLICE_ROWS", 25)
+        for module in (arrays, data, references):
+            monkeypatch.setattr(module, "SLICE_ROWS", 25)
         monkeypatch.setattr(data, "slices", lambda table: codes.slices(table, 25))
         assert results_of(cluster) == whole
         assert cluster.provider.outcomes(0, cluster.clock.now + 1) == answered

@@ -31,6 +31,17 @@ def test_rows_of_one_unit_are_resampled_together():
     assert (copied.n[0], copied.units[0]) == (270, 30)
 
 
+@pytest.mark.parametrize("units", [3, 70, 900])
+def test_totals_are_those_of_the_drawn_units_with_and_without_mixing(units):
+    rng, resamples = np.random.default_rng(0), ClusterBootstrap({"d": units}, 50, 0)
+    table, mixing = rng.random((80, units)), rng.random((5, 80))
+    cell, unit = np.indices(table.shape).reshape(2, -1)
+    plain = table @ counts_of(resamples)
+    assert counts_of(resamples).sum(axis=0) == pytest.approx(units)
+    assert resamples.totals(unit, cell, table.ravel(), 80) == pytest.approx(plain)
+    assert resamples.totals(unit, cell, table.ravel(), 80, mixing) == pytest.approx(mixing @ plain)
+
+
 def test_each_stratum_keeps_its_size_across_blocks_and_past_the_cache(monkeypatch):
     monkeypatch.setattr(bootstrap, "_BLOCK_CELLS", 7 * 4000)
     monkeypatch.setattr(bootstrap, "_CACHED_CELLS", 10 * 4000)

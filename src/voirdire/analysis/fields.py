@@ -23,7 +23,7 @@ def number(value: float | np.floating[Any] | None) -> float | None:
     if value is None or not math.isfinite(value):
         return None
     # Rounding to an integer is several times quicker than rounding to ten places.
-    return round(float(value) * 1e10) / 1e10 if abs(value) < 1e5 else float(value)
+    return round(exact * 1e10) / 1e10 if abs(exact := float(value)) < 1e5 else exact
 
 
 def probability(p: float | None) -> float | None:

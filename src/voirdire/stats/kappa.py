@@ -4,30 +4,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from voirdire.stats.arrays import Codes, Floats, count_distinct, ratio
+from voirdire.stats.arrays import Codes, Floats, ratio
 from voirdire.stats.bootstrap import ClusterBootstrap, IntervalEstimate, bootstrap_interval
 from voirdire.stats.influence import Linearised
 
 
-def cohens_kappa(
-    resamples: ClusterBootstrap, unit: Codes, one: Floats, other: Floats, *, mirrored: bool
-) -> IntervalEstimate | None:
-    """Returns kappa (Cohen, 1960) between the votes `one` and `other`, each 0, 0.5 or 1.
+def vote_table(resamples: ClusterBootstrap, unit: Codes, one: Floats, other: Floats) -> Floats:
+    """Returns how often two raters' votes, each 0, 0.5 or 1, coincide: 3 by 3 by resamples."""
+    cell = (6 * one + 2 * other).astype(np.int64)
+    return resamples.totals(unit, cell, np.ones(len(cell)), 9).reshape(3, 3, -1)
 
-    `resamples` draws each pair's `unit`. It is None if both raters only ever give one value.
+
+def same_side(counts: Floats, units: int) -> IntervalEstimate | None:
+    """Returns the share of a `vote_table` that is for the same side. A tie agrees by half."""
+    lead = counts[0, 0] + counts[2, 2] - counts[0, 2] - counts[2, 0]
+    return bootstrap_interval(0.5 + ratio(lead, counts.sum(axis=(0, 1))) / 2, units, (0, 1))
+
+
+def cohens_kappa(counts: Floats, units: int, *, mirrored: bool) -> IntervalEstimate | None:
+    """Returns kappa (Cohen, 1960) of a `vote_table`, or None if it has only one value.
+
     With `mirrored`, each pair also counts the other way round, so that the result does not depend
     on which of its two sides is called 1.
     """
-    if not len(unit):
-        return None
-    cell = (6 * one + 2 * other).astype(np.int64)
-    counts = resamples.totals(unit, cell, np.ones(len(cell)), 9).reshape(3, 3, -1)
     if mirrored:
         counts = counts + counts[::-1, ::-1]
     total = counts.sum(axis=(0, 1))
     by_chance = (counts.sum(axis=0) * counts.sum(axis=1)).sum(axis=0)
     kappa = ratio(total * np.trace(counts) - by_chance, total**2 - by_chance)
-    return bootstrap_interval(kappa, count_distinct(unit))
+    return bootstrap_interval(kappa, units)
 
 
 def pass_fail_kappa(unit: Codes, one: Floats, other: Floats, weight: Floats) -> Linearised | None:

@@ -17,7 +17,8 @@ _CELLS_AT_ONCE = 40_000
 
 def average_ranks(values: Floats) -> Floats:
     """Returns ranks along the last axis, with 1 for the highest. Ties share their mean rank."""
-    return (values.shape[-1] + 1 + min_ranks(values.T).T - min_ranks(-values.T).T) / 2
+    from_top, from_bottom = (min_ranks(each.T).T for each in (values, -values))
+    return np.asarray((from_top + values.shape[-1] + 1 - from_bottom) / 2)
 
 
 def min_ranks(values: Floats) -> NDArray[np.int32]:

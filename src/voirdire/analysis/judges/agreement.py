@@ -9,9 +9,9 @@ from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import interval_fields, prefixed_fields
 from voirdire.analysis.labels.references import Preferences
 from voirdire.report.rows import Agreement
-from voirdire.stats.arrays import Codes, Floats
+from voirdire.stats.arrays import Floats, count_distinct
 from voirdire.stats.bootstrap import IntervalEstimate
-from voirdire.stats.kappa import cohens_kappa
+from voirdire.stats.kappa import cohens_kappa, same_side, vote_table
 from voirdire.stats.votes import round_vote
 
 
@@ -28,15 +28,15 @@ def agreement(preferences: Preferences) -> Iterator[Agreement]:
     reason = data.pooled.explain("The two judges have no pair in common.")
     for i, j in combinations(range(len(data.judges)), 2):
         shared = ~np.isnan(sides[i] + sides[j])
-        one, other = (sides[k, shared].astype(np.float64) for k in (i, j))
-        means = data.resamples.column_means(unit[shared], one * other + (1 - one) * (1 - other))
+        counts = vote_table(data.resamples, own := unit[shared], sides[i, shared], sides[j, shared])
+        units = count_distinct(own)
         yield Agreement(
             dataset=None,
             judge_i=data.judges[i],
             judge_j=data.judges[j],
-            n=len(one),
-            **interval_fields(means.estimate(), reason),
-            **prefixed_fields("kappa", _kappa(data, unit[shared], one, other)),
+            n=len(own),
+            **interval_fields(same_side(counts, units), reason),
+            **prefixed_fields("kappa", _kappa(data, counts, units)),
         )
 
 
@@ -47,9 +47,10 @@ def oracle_kappa(preferences: Preferences, judge: int) -> IntervalEstimate | Non
         return None
     rows = (np.abs(oracle - 0.5) > 0) & (votes.judge == judge)
     unit = data.unit_of_item[votes.item[rows]]
-    return _kappa(data, unit, round_vote(votes.value[rows]), oracle[rows])
+    counts = vote_table(data.resamples, unit, round_vote(votes.value[rows]), oracle[rows])
+    return _kappa(data, counts, count_distinct(unit))
 
 
-def _kappa(data: AnalysisData, unit: Codes, one: Floats, other: Floats) -> IntervalEstimate | None:
+def _kappa(data: AnalysisData, counts: Floats, units: int) -> IntervalEstimate | None:
     """With two candidates, a vote names a model. With more, it can only name a side."""
-    return cohens_kappa(data.resamples, unit, one, other, mirrored=len(data.models) > 2)
+    return cohens_kappa(counts, units, mirrored=len(data.models) > 2)
