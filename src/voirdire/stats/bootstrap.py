@@ -9,7 +9,7 @@ estimate and its bootstrap distribution.
 import math
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
@@ -245,15 +245,13 @@ def bootstrap_interval(
     )
 
 
-def percentile_limits(
-    ordered: NDArray[np.float64 | np.int32], scale: Callable[[float], float] = float
-) -> tuple[float, float]:
-    """Returns the limits of the middle 95% of sorted values, interpolated on a rising `scale`."""
+def percentile_limits(ordered: NDArray[np.float64 | np.int32]) -> tuple[float, float]:
+    """Returns the limits of the middle 95% of sorted values, by linear interpolation."""
 
     def percentile(share: float) -> float:
         place = (len(ordered) - 1) * share
-        below, above = scale(ordered[math.floor(place)]), scale(ordered[math.ceil(place)])
-        return float(below + (above - below) * (place % 1))
+        below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+        return below + (above - below) * (place % 1)
 
     return percentile(ALPHA / 2), percentile(1 - ALPHA / 2)
 

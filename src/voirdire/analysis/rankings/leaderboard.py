@@ -15,7 +15,7 @@ from voirdire.analysis.kin.panels import fit_by_judge
 from voirdire.analysis.labels.corrections import CorrectedWinRates
 from voirdire.report.rows import Board, Standing
 from voirdire.stats.arrays import Floats, Mask, group_sums, ratio
-from voirdire.stats.bootstrap import IntervalEstimate, allow_for_unseen, percentile_limits
+from voirdire.stats.bootstrap import bootstrap_interval, percentile_limits
 from voirdire.stats.bradley_terry import Strengths, strengths
 from voirdire.stats.kin.adjusted_votes import adjust
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
@@ -100,7 +100,7 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
         if units < MIN_UNITS:
             low, high = 1, len(models)
         fields[model] = {
-            **interval_fields(_score(replicates[k], units), ""),
+            **interval_fields(bootstrap_interval(expit(replicates[k]), units, (0, 1)), ""),
             "n": int(board.votes[model]),
             "strength": number(board.replicates[model, 0]),
             "rank": rank,
@@ -113,15 +113,6 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
         for model, change in zip(both.tolist(), gained.tolist(), strict=True):
             fields[model]["rank_change"] = change
     return fields
-
-
-def _score(logits: Floats, units: int) -> IntervalEstimate:
-    """The chance of beating an average model, from the replicates of a strength."""
-    value = float(expit(logits[0]))
-    low, high = percentile_limits(np.sort(logits[1:]), expit)
-    return allow_for_unseen(
-        IntervalEstimate(value, min(low, value), max(high, value), p=1), units, (0, 1)
-    )
 
 
 def _corrected(rates: CorrectedWinRates, naive: Strengths) -> tuple[Fields, Leads] | None:
