@@ -11,7 +11,9 @@ from voirdire.stats.matched_baseline import paired_t_test
 from voirdire.stats.ranks import average_ranks, min_ranks
 
 
-@pytest.mark.parametrize("shape", [(1,), (9,), (70,), (1, 5), (6, 40), (70, 0), (256, 200)])
+@pytest.mark.parametrize(
+    "shape", [(1,), (9,), (70,), (1, 5), (6, 40), (3, 4, 5), (70, 0), (70, 6), (256, 200)]
+)
 @pytest.mark.parametrize("scale", [1, 4e6, 1e150])
 def test_ranks_with_ties(shape, scale):
     values = np.random.default_rng(0).integers(-6, 7, size=shape) / 3 * scale
