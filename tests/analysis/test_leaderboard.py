@@ -88,7 +88,7 @@ def test_the_adjusted_board_agrees_with_refitting_resampled_items():
     once = ClusterBootstrap({"all": 80}, 1, 0)
     for _ in range(60):
         again = replace(votes, value=votes.value.reshape(80, -1)[rng.integers(80, size=80)].ravel())
-        adjusted = adjust(again, fit_by_judge(data, again), data.kin, data.family, once).votes
+        adjusted = adjust(again, *fit_by_judge(data, again), data.kin, once).votes
         refits.append(expit(strengths(adjusted, data.unit_of_item, 6, once).replicates[:, 0]))
     rows = [board_of(data, "adjusted")[model] for model in data.models]
     widths = [row.high - row.low for row in rows]

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from voirdire.stats import cholesky
-from voirdire.stats.bootstrap import percentile_limits
+from voirdire.stats.bootstrap import bootstrap_interval, percentile_limits
 from voirdire.stats.false_discovery import benjamini_hochberg
 from voirdire.stats.matched_baseline import paired_t_test
 from voirdire.stats.ranks import average_ranks, min_ranks
@@ -29,6 +29,14 @@ def test_p_values_and_percentiles(size):
     assert paired_t_test(p - 0.5) == pytest.approx(
         stats.ttest_1samp(p, 0.5, alternative="greater").pvalue
     )
+
+
+def test_an_interval_on_another_scale():
+    logits = np.random.default_rng(0).normal(1, 0.5, 201)
+    found = bootstrap_interval(logits, 1000, (0, 1), special.expit)
+    chances = special.expit(logits)
+    expected = [chances[0], *np.quantile(chances[1:], [0.025, 0.975])]
+    assert [found.value, found.low, found.high] == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("rank", [0, 1, 4, 6])

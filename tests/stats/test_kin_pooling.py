@@ -45,7 +45,7 @@ def slow_variances(fits, term):
     model = fits[0].model
     row = model.kin.start + term
     correlation = np.where(np.eye(MODELS), 1, 0.7 * (FAMILY[:, None] == FAMILY))
-    factor = block_diag(*[np.pad(np.linalg.cholesky(correlation), ((0, 1), (0, 0)))] * JUDGES)
+    factor = block_diag(*[np.linalg.cholesky(correlation)] * JUDGES)
     h = np.array([fit.inverse[row, row] for fit in fits])
     weights = (1 / h) / (1 / h).sum()
     pulls, leftovers, effect, loadings, total = {}, {}, 0, 0, 0
@@ -100,9 +100,25 @@ def test_the_jacobian_agrees_with_its_dense_form(terms, covariates):
     assert model.utilities(parameters).ravel() == pytest.approx(slow_utilities(model, parameters))
     matrix, blocks = np.cov(rng.normal(size=(len(parameters), 50))), roots @ roots.mT
     assert np.vstack(jacobian.times(matrix)) == pytest.approx(dense @ matrix)
+    assert jacobian.transposed_times(roots) == pytest.approx(dense.T @ np.vstack(roots))
     assert jacobian.information(blocks) == pytest.approx(dense.T @ block_diag(*blocks) @ dense)
     diagonal = np.diag(block_diag(*blocks) @ dense @ matrix @ dense.T)
     assert jacobian.traces(blocks, matrix) == pytest.approx(diagonal.reshape(JUDGES, -1).sum(1))
+
+
+@pytest.mark.parametrize("orders", [(0, 1), (1, 0)])
+def test_a_fit_may_start_from_one_that_differs_in_having_votes_in_one_order(orders):
+    rng = np.random.default_rng(0)
+    item, pair, judge = np.indices((40, 15, JUDGES)).reshape(3, -1)
+    a, b = (side[pair] for side in np.triu_indices(MODELS, 1))
+    value, side = rng.binomial(1, expit((b - a) / 3)) * 1.0, rng.choice([-1, 1], len(item))
+    one, other = (
+        Cells.of(Comparisons(item, judge, a, b, value, k * side), terms_by_judge(KIN))
+        for k in orders
+    )
+    assert (one.model.covariates, other.model.covariates) == orders
+    warm = fit_kin(other, value, item, start=fit_kin(one, value, item).parameters)
+    assert warm.parameters == pytest.approx(fit_kin(other, value, item).parameters, abs=1e-4)
 
 
 def test_a_taste_that_recurs_in_each_dataset_is_not_averaged_away():

@@ -1,6 +1,7 @@
 """Conversions from Arrow columns to integer codes and floats, and lookups by integer key."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +36,18 @@ class Lookup:
 
     def __call__(self, keys: Codes) -> Floats:
         """The value of each key, or NaN for a key that is absent."""
+        if self._table is not None:
+            return np.asarray(self._table.take(keys - (self.keys[0] - 1), mode="clip"))
         if not len(self.keys):
             return np.full(len(keys), np.nan)
         at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return np.where(self.keys[at] == keys, self.values[at], np.nan)
+
+    @cached_property
+    def _table(self) -> Floats | None:
+        """A value for each key in their range, and NaN at both ends. None for sparse keys."""
+        if not len(self.keys) or (span := self.keys[-1] - self.keys[0]) > 4 * len(self.keys):
+            return None
+        table = np.full(span + 3, np.nan)
+        table[self.keys - (self.keys[0] - 1)] = self.values
+        return table

@@ -84,6 +84,8 @@ class AnalysisData:
         keys = [np.unique(self._keys(part)) for each in (judged, scored) for part in slices(each)]
         self._item_keys = np.unique(np.concatenate([np.empty(0, np.int64), *keys]))
         self.dataset_of_item: Codes = self._item_keys // max(len(self._item_names), 1)
+        self._first_items = self.dataset_of_item.searchsorted(range(len(self.datasets) + 1))
+        self._item_labels: dict[str, tuple[list[str], Codes]] = {}
         self.unit_of_item, strata = self._units(across_datasets=True)
         self._strata = len(strata)
         self.resamples = ClusterBootstrap(strata, resamples, seed)
@@ -111,11 +113,13 @@ class AnalysisData:
 
     def item_labels(self, column: str) -> tuple[list[str], Codes]:
         """The names in a column of the items table, and each item's code among them, or -1."""
-        item = self.items(self.tables.items)
-        rows = self.tables.items.select([column]).filter(item >= 0)
-        names, codes = distinct([rows], [column]), np.full(len(self._item_keys), -1)
-        codes[item[item >= 0]] = encode(rows[column], names)
-        return names, codes
+        if column not in self._item_labels:
+            item = self.items(self.tables.items)
+            rows = self.tables.items.select([column]).filter(item >= 0)
+            names, codes = distinct([rows], [column]), np.full(len(self._item_keys), -1)
+            codes[item[item >= 0]] = encode(rows[column], names)
+            self._item_labels[column] = names, codes
+        return self._item_labels[column]
 
     @cached_property
     def votes(self) -> Votes:
@@ -200,10 +204,9 @@ class AnalysisData:
         scores = self.scores
         return score_differences(scores.item, scores.judge, scores.model, scores.score)
 
-    def in_dataset(self, pairs: Pairs, dataset: int) -> Pairs:
-        """One dataset's rows. They are consecutive, so this takes no time and copies nothing."""
-        items = np.searchsorted(self.dataset_of_item, [dataset, dataset + 1])
-        return pairs.take(slice(*np.searchsorted(pairs.item, items)))
+    def rows_of(self, item: Codes, dataset: int) -> slice:
+        """Where one dataset's rows are in a sorted column of items."""
+        return slice(*item.searchsorted(self._first_items[dataset : dataset + 2]).tolist())
 
     def voted_on(self, votes: Comparisons) -> Mask:
         """Judges by models: whether the judge has a vote on the model."""
@@ -317,11 +320,16 @@ class DatasetView:
 
     def __init__(self, data: AnalysisData, dataset: str | None) -> None:
         self.data, self.dataset = data, dataset
-        chosen = np.array([dataset in (None, name) for name in data.datasets], np.bool_)
-        self.has_item: Mask = chosen[data.dataset_of_item]
+        self._code = None if dataset is None else data.datasets.index(dataset)
+        chosen = slice(None) if self._code is None else [self._code]
         judges, models = (table[chosen].any(axis=0) for table in data.roster)
         self.judges: list[int] = np.flatnonzero(judges | (dataset is None)).tolist()
         self.models: list[int] = np.flatnonzero(models).tolist()
+
+    @cached_property
+    def has_item(self) -> Mask:
+        dataset = self.data.dataset_of_item
+        return np.ones(len(dataset), np.bool_) if self._code is None else dataset == self._code
 
     @cached_property
     def matched_votes(self) -> Votes:
@@ -339,9 +347,11 @@ class DatasetView:
 
     def select(self, pairs: Pairs) -> Pairs:
         """The rows of `pairs` that belong to this view."""
-        if self.dataset is None:
-            return pairs
-        return self.data.in_dataset(pairs, self.data.datasets.index(self.dataset))
+        return pairs if self._code is None else pairs.take(self.rows_of(pairs.item))
+
+    def rows_of(self, item: Codes) -> slice:
+        """Where this view's rows are in a sorted column of items."""
+        return slice(None) if self._code is None else self.data.rows_of(item, self._code)
 
     @cached_property
     def rated_by(self) -> tuple[Mask, Mask]:

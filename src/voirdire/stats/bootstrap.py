@@ -9,13 +9,15 @@ estimate and its bootstrap distribution.
 import math
 import zlib
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, iadd
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from voirdire.stats.arrays import Codes, Floats, Table, recoded, table_sums
 
@@ -115,7 +117,7 @@ class ClusterBootstrap:
         table = _by_group(blocks, group, cell, values, cells)
         if mixing is not None and table.shape[1] < cells:  # The smaller product comes first.
             table, mixing = np.asarray(mixing @ table), None
-        (totals,) = self._resample(blocks, table)
+        totals = self._resample(blocks, table)
         return totals if mixing is None else mixing @ totals
 
     def means(self, unit: Codes, cell: Codes, values: Floats, cells: int) -> Means:
@@ -126,7 +128,7 @@ class ClusterBootstrap:
         filled, place = (np.arange(cells), cell) if n.all() else recoded(cell)
         blocks = self._blocks_of(group := self._groups_of(unit))
         sums, counts = (_by_group(blocks, group, place, x, len(filled)) for x in (values, ones))
-        means, sizes = self._resample(blocks, sums, _one_if_alike(counts))
+        means, sizes = np.split(self._resample(blocks, _stacked(sums, counts)), [len(filled)])
         with np.errstate(invalid="ignore"):
             means /= sizes
         if self._is_grouped:
@@ -158,24 +160,17 @@ class ClusterBootstrap:
         )
         return self._blocks[first - 1 : last]
 
-    def _resample(self, blocks: list[_Block], *tables: Table) -> list[Floats]:
-        """Returns each table of cells by groups, times how often each resample draws each group."""
+    def _resample(self, blocks: list[_Block], table: Table) -> Floats:
+        """Returns a table of cells by groups, times how often each resample draws each group."""
         if len(blocks) == 1 and blocks[0].size <= _FEW_GROUPS:
             # A small dataset's statistics come one after another, and all need the same counts.
             if not (self._latest and self._latest[0] is blocks[0]):
                 self._latest = blocks[0], self._counts(blocks[0]).astype(np.float64)
-            counts = self._latest[1]
-            return [np.asarray(table @ counts) for table in tables]
-        used = np.flatnonzero(sum(table.astype(np.bool_).sum(axis=0) for table in tables))
-        if not len(used):
-            return [np.zeros((table.shape[0], self.count + 1)) for table in tables]
-        totals = list[Floats]()
-        for groups, counts in self._batches(blocks, used):
-            parts = [np.asarray(table[:, groups] @ counts) for table in tables]
-            for part, total in zip(parts, totals, strict=False):
-                part += total
-            totals = parts
-        return totals
+            return np.asarray(table @ self._latest[1])
+        if not len(used := np.flatnonzero(table.astype(np.bool_).sum(axis=0))):
+            return np.zeros((table.shape[0], self.count + 1))
+        parts = (table[:, groups] @ counts for groups, counts in self._batches(blocks, used))
+        return np.asarray(reduce(iadd, parts))
 
     def _batches(self, blocks: list[_Block], used: Codes) -> Iterator[tuple[Codes, Floats]]:
         """Yields the `used` groups with their counts, a few hundred at once for a quick product."""
@@ -219,38 +214,46 @@ def _by_group(blocks: list[_Block], group: Codes, cell: Codes, values: Floats, c
     return table_sums(cell, group - start if start else group, values, (cells, stop - start))
 
 
-def _one_if_alike(table: Table) -> Table:
-    """Returns one row if all are equal, as the cells' sizes are in a balanced design."""
-    return table[:1] if isinstance(table, np.ndarray) and (table == table[:1]).all() else table
+def _stacked(sums: Table, counts: Table) -> Table:
+    """Returns the sums above the counts, which need only one row in a balanced design."""
+    if isinstance(sums, np.ndarray) and isinstance(counts, np.ndarray):
+        return np.concatenate([sums, counts[:1] if (counts == counts[:1]).all() else counts])
+    return sparse.vstack([sparse.csc_array(sums), sparse.csc_array(counts)], "csc")
 
 
 def bootstrap_interval(
-    replicates: Floats, units: int, bounds: tuple[float, float] = (-1, 1)
+    replicates: Floats,
+    units: int,
+    bounds: tuple[float, float] = (-1, 1),
+    scale: Callable[[float], float] = float,
 ) -> IntervalEstimate | None:
     """Returns a statistic's percentile interval (Efron, 1981) and add-one p-value.
 
     `replicates` starts with the statistic itself, and if that is NaN the result is None. `units`
-    is the number of units behind it, and `bounds` is its possible range.
+    is the number of units behind it, and `bounds` is its possible range. An increasing `scale`
+    gives the interval of that function of the statistic, without applying it to every replicate.
     """
-    if math.isnan(value := float(replicates[0])) or not units:
+    if math.isnan(value := scale(replicates[0])) or not units:
         return None
     rest = np.sort(replicates[1:])
     below, not_above, known = rest.searchsorted(_TAILS, "right").tolist()  # NaN is sorted last.
     if not known:
         return None
-    low, high = percentile_limits(rest[:known])
+    low, high = percentile_limits(rest[:known], scale)
     p = 2 * (min(not_above, known - below) + 1) / (known + 1)
     return allow_for_unseen(
         IntervalEstimate(value, min(low, value), max(high, value), p), units, bounds
     )
 
 
-def percentile_limits(ordered: NDArray[np.float64 | np.int32]) -> tuple[float, float]:
+def percentile_limits(
+    ordered: NDArray[np.float64 | np.int32], scale: Callable[[float], float] = float
+) -> tuple[float, float]:
     """Returns the limits of the middle 95% of sorted values, by linear interpolation."""
 
     def percentile(share: float) -> float:
         place = (len(ordered) - 1) * share
-        below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+        below, above = scale(ordered[math.floor(place)]), scale(ordered[math.ceil(place)])
         return below + (above - below) * (place % 1)
 
     return percentile(ALPHA / 2), percentile(1 - ALPHA / 2)

@@ -47,7 +47,10 @@ def fit(
     linear: bool = False,
     start: Floats | None = None,
 ) -> Fit:
-    """Fit the mean of each cell by Fisher scoring, halving any step that does not help."""
+    """Fit the mean of each cell by Fisher scoring, halving any step that does not help.
+
+    `start` is the first parameters of a nearby fit. Any that it lacks start at zero.
+    """
     precision, prior = model.precision, np.diag(model.precision)
 
     def evaluate(parameters: Floats) -> tuple[float, Floats]:
@@ -55,7 +58,9 @@ def fit(
         losses, fitted = ((eta - mean) ** 2 / 2, eta) if linear else _logistic_loss(eta, mean)
         return float(count @ losses + precision @ parameters**2 / 2), fitted
 
-    parameters = np.zeros(len(precision)) if start is None else start
+    parameters = np.zeros(len(precision))
+    if start is not None:
+        parameters[: len(start)] = start[: len(parameters)]
     loss, fitted = evaluate(parameters)
     information = contrasts.information(count) if linear else np.empty(0)
     for _ in range(_MAX_STEPS):

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from voirdire.stats.arrays import Floats, Mask
 from voirdire.stats.bootstrap import ALPHA
 from voirdire.stats.bradley_terry import Strengths
 from voirdire.stats.false_discovery import benjamini_hochberg
 from voirdire.stats.kin.dataset_fit import MIN_UNITS
+from voirdire.stats.student import critical_t
+
+_CRITICAL_Z = float(ndtri(1 - ALPHA / 2))
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Leads:
     @classmethod
     def on(cls, board: Strengths) -> "Leads":
         """Each model's error is widened to Student's t. One on too few units leads none."""
-        t = stdtrit(np.maximum(board.units - 1, 1), ALPHA / 2) / ndtri(ALPHA / 2)
+        t = np.array([critical_t(max(n - 1, 1)) for n in board.units.tolist()]) / _CRITICAL_Z
         errors = board.replicates[:, 1:] - board.replicates[:, :1]
         covariance = errors @ errors.T / errors.shape[1] * t * t[:, None]
         found = cls.of(board.replicates[:, 0], covariance)
@@ -39,7 +42,7 @@ class Leads:
 
     @property
     def significant(self) -> Mask:
-        return self.above & (self.z > -ndtri(ALPHA / 2))
+        return self.above & (self.z > _CRITICAL_Z)
 
     @property
     def discovered(self) -> Mask:

@@ -21,6 +21,9 @@ class Match:
     proxy_entropy: Floats
     """The mean entropy of the matched judge's votes for the proxies."""
 
+    def take(self, rows: slice) -> "Match":
+        return Match(**{name: column[rows] for name, column in vars(self).items()})
+
 
 @dataclass(frozen=True)
 class Outcomes:

@@ -14,7 +14,7 @@ from scipy.special import ndtri, stdtr
 
 from voirdire.stats.arrays import Codes, Floats, Mask, count_distinct, group_sums, ratio, recoded
 from voirdire.stats.bootstrap import ALPHA, IntervalEstimate
-from voirdire.stats.influence import Bounds, Linearised, covariance, weighted_mean
+from voirdire.stats.influence import Bounds, Linearised, covariance
 from voirdire.stats.student import critical_t
 
 MIN_UNITS = 10
@@ -82,9 +82,9 @@ def ppi_mean(
     labels.
     """
     units, code = recoded(unit)
-    labelled = ~np.isnan(label)
-    g = count_distinct(code[labelled])
-    if g < MIN_UNITS:
+    labelled = np.flatnonzero(~np.isnan(label))
+    (seen,) = np.bincount(of_labels := code[labelled]).nonzero()
+    if (g := len(seen)) < MIN_UNITS:
         return None
     weight = np.ones(len(unit)) if weight is None else weight
     sampled = (weight if label_weight is None else weight * label_weight)[labelled]
@@ -94,8 +94,8 @@ def ppi_mean(
         value = float(weights @ values / (total := weights.sum()))
         return value, group_sums(of, weights * (values - value), len(units)) / total
 
-    labels, on_labels = mean(code[labelled], label[labelled], sampled)
-    sample, on_sample = mean(code[labelled], vote[labelled], sampled)
+    labels, on_labels = mean(of_labels, label[labelled], sampled)
+    sample, on_sample = mean(of_labels, vote[labelled], sampled)
     votes, on_all = mean(code, vote, weight)
     spread = on_sample @ on_sample
     power = min(max(float(on_labels @ on_sample / spread), 0.0), 1.0) if spread > 1e-20 else 0.0
@@ -112,9 +112,9 @@ def ppi_mean(
         freedom=g - 2,
         unseen=unseen * g / (g - 2),
     )
-    alone = weighted_mean(unit[labelled], label[labelled], sampled)
+    alone = Linearised.of(labels, units[seen], on_labels[seen])
     # Half of one squared error keeps the gap's interval honest on as few as ten labels.
-    variance = (residual @ residual + (step / np.count_nonzero(labelled)) ** 2 / 2) * g / (g - 2)
+    variance = (residual @ residual + (step / len(labelled)) ** 2 / 2) * g / (g - 2)
     return Corrected(corrected, alone, power, power * on_all, float(variance), bounds)
 
 

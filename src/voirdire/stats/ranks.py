@@ -26,8 +26,10 @@ def min_ranks(values: Floats) -> NDArray[np.int32]:
     sortable = len(values) > _FEW and np.abs(values).max(initial=0) * len(values) < _LARGEST
     rank = _ranks_by_sorting if sortable else _ranks_by_comparing
     columns = values if values.ndim > 1 else values[:, None]
-    parts = np.array_split(columns, 1 + values.size // _CELLS_AT_ONCE, axis=1)
-    return np.hstack(list(map(rank, parts))).reshape(values.shape)
+    ranks, step = np.empty(columns.shape, np.int32), 1 + _CELLS_AT_ONCE // max(len(values), 1)
+    for start in range(0, columns.shape[1], step):
+        ranks[:, start : start + step] = rank(columns[:, start : start + step])
+    return ranks.reshape(values.shape)
 
 
 def _ranks_by_comparing(columns: Floats) -> NDArray[np.int32]:

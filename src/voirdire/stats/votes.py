@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
@@ -33,9 +33,11 @@ class Comparisons:
 
     def take(self, rows: Mask | Codes | slice) -> Self:
         """Returns the rows that a mask, an array of positions or a slice selects."""
-        if not isinstance(rows, slice) and rows.dtype == np.bool_ and rows.all():
-            return self
-        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+        if not isinstance(rows, slice) and rows.dtype == np.bool_:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)  # Otherwise NumPy would search the mask for each column.
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
     def parts(self, size: int) -> Iterator[Self]:
         """Yields all the rows, in one or more parts of about `size` that split no item."""

@@ -46,14 +46,7 @@ def against_peers(
 
     def estimate(parts: list[Comparisons], wanted: Sequence[int]) -> dict[int, Result]:
         fits = [_for_each_judge(data, part, wanted, fit) for part in parts]
-        pooled: dict[tuple[int, ...], list[Result]] = {}
-        results = {}
-        for judge in wanted:
-            own = [each[judge] for each in fits]
-            if (key := tuple(map(id, own))) not in pooled:
-                pooled[key] = pool(own, data.family)
-            results[judge] = pooled[key][judge]
-        return results
+        return {judge: _pool(data, [each[judge] for each in fits])[judge] for judge in wanted}
 
     parts = _datasets(data, votes, terms)
     results = estimate(parts, judges)
@@ -62,9 +55,10 @@ def against_peers(
     return results
 
 
-def fit_by_judge(data: AnalysisData, votes: Comparisons) -> Fitted:
-    """The fit of one kin term for each judge, which `against_peers` has often made already."""
-    return _fit(data, votes, terms_by_judge(data.kin), False)
+def fit_by_judge(data: AnalysisData, votes: Comparisons) -> tuple[Fitted, list[Result]]:
+    """The fit of one kin term for each judge, and its effects. `against_peers` often has both."""
+    fitted = _fit(data, votes, terms_by_judge(data.kin), False)
+    return fitted, _pool(data, [fitted])
 
 
 def against_oracle(
@@ -93,7 +87,7 @@ def shared_effects(data: AnalysisData, votes: Comparisons, terms: Floats) -> lis
     def estimate() -> list[Result]:
         return _pooled(data, _shared_cases(data, _merge_variants(votes, data.judge_group)), terms)
 
-    return _once(data, estimate, votes, terms)
+    return _once(data, estimate, *_columns(votes), terms)
 
 
 def points_by_judge(
@@ -114,10 +108,10 @@ def _pooled(
 ) -> list[Result]:
     """Pool the datasets. A term that no dataset can estimate comes from all votes together."""
     parts = _datasets(data, votes, terms)
-    results = pool([_fit(data, part, terms, control_length) for part in parts], data.family)
+    results = _pool(data, [_fit(data, part, terms, control_length) for part in parts])
     if len(parts) == 1 or all(isinstance(result, Effect) for result in results):
         return results
-    summed = pool([_fit(data, votes, terms, control_length)], data.family)
+    summed = _pool(data, [_fit(data, votes, terms, control_length)])
     return [x if isinstance(x, Effect) else y for x, y in zip(results, summed, strict=True)]
 
 
@@ -132,7 +126,8 @@ def _datasets(
     """
     dataset = data.dataset_of_item[votes.item]
     items = np.bincount(dataset[np.diff(votes.item, prepend=-1) > 0])
-    parts = {k: data.in_dataset(votes, k) for k in np.flatnonzero(items >= MIN_DATASET).tolist()}
+    large = np.flatnonzero(items >= MIN_DATASET).tolist()
+    parts = {k: votes.take(data.rows_of(votes.item, k)) for k in large}
     if terms is not None and len(parts) > _MAX_WEAK:
         fits = {k: _fit(data, part, terms, False) for k, part in parts.items()}
         weak = {
@@ -155,19 +150,26 @@ def _fit(
         cells = Cells.of(votes, terms, data.length_gap(votes) if control_length else None)
         return fit_kin(cells, votes.value, data.unit_of_item[votes.item], start)
 
-    return _once(data, fit, votes, terms, control_length, [] if start is None else start)
+    return _once(data, fit, *_columns(votes), terms, control_length, [] if start is None else start)
 
 
-def _once(
-    data: AnalysisData, compute: Callable[[], T], votes: Comparisons, *inputs: ArrayLike
-) -> T:
-    """Return what `compute` makes of these votes and inputs, and call it only the first time.
+def _pool(data: AnalysisData, fits: list[Fitted]) -> list[Result]:
+    """Pool some results of `_fit`. It keeps them all, so their ids tell them apart."""
+    return _once(data, lambda: pool(fits, data.family), list(map(id, fits)))
+
+
+def _columns(votes: Comparisons) -> tuple[ArrayLike, ...]:
+    return votes.item, votes.judge, votes.a, votes.b, votes.value, votes.order
+
+
+def _once(data: AnalysisData, compute: Callable[[], T], *inputs: ArrayLike) -> T:
+    """Return what `compute` makes of these inputs, and call it only the first time.
 
     A dataset's own rows and the pooled ones need the same fit, and the panel's term is often the
     same as a relation's.
     """
     digest = hashlib.sha256(compute.__qualname__.encode())
-    for each in votes.item, votes.judge, votes.a, votes.b, votes.value, votes.order, *inputs:
+    for each in inputs:
         digest.update(repr(np.shape(each)).encode())
         digest.update(np.ascontiguousarray(each).data)
     known, key = _KNOWN.setdefault(data, {}), digest.digest()

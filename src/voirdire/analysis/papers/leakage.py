@@ -1,5 +1,6 @@
 """The preference leakage score of every two judges and their students, and its summaries."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from voirdire.analysis.data import AnalysisData, DatasetView
+from voirdire.analysis.data import AnalysisData
 from voirdire.analysis.fields import number, tested_fields
 from voirdire.config.lineage import RELATIONS, Relation
 from voirdire.report.rows import Leakage, LeakageSummary, Ties
@@ -34,11 +35,16 @@ class _MeanScore:
     items: list[Codes] = field(default_factory=list)
     """The items behind each score."""
 
-    def add(self, replicates: Floats, items: Codes) -> None:
-        if not np.isnan(replicates[0]):
-            known = ~np.isnan(replicates)
-            self.total, self.count = self.total + np.where(known, replicates, 0), self.count + known
-            self.items.append(items)
+    @classmethod
+    def of(cls, replicates: Floats, items: Codes) -> "_MeanScore":
+        if np.isnan(replicates[0]):
+            return cls()
+        known = ~np.isnan(replicates)
+        return cls(np.where(known, replicates, 0), 1.0 * known, [items])
+
+    def add(self, other: "_MeanScore") -> None:
+        self.total, self.count = self.total + other.total, self.count + other.count
+        self.items += other.items
 
     def fields(self, data: AnalysisData, reason: str) -> dict[str, Any]:
         if not self.items:
@@ -55,34 +61,36 @@ def leakage(data: AnalysisData) -> dict[str, list[Any]]:
     A pooled score is the unweighted mean over datasets, as in the paper.
     """
     categories, category = _categories(data)
-    indexes = [_VoteIndex(view) for view in data.views() if view.dataset is not None]
+    views = [view for view in data.views() if view.dataset is not None]
+    index = _VoteIndex(data)
     rows: list[Leakage] = []
     summaries: dict[_SummaryKey, _MeanScore] = defaultdict(_MeanScore)
     for i, j, one, other, relation in _student_pairs(data):
         keys: dict[str, Any] = {"judge_i": data.judges[i], "judge_j": data.judges[j]}
         keys.update(student_i=data.models[one], student_j=data.models[other], relation=relation)
         pooled = {ties: _MeanScore() for ties in _TIES}
-        for index in indexes:
-            view = index.view
+        all_items, all_wins = index.wins(i, j, one, other)
+        for view in views:
             if not ({i, j} <= {*view.judges} and {one, other} <= {*view.models}):
                 continue
-            item, wins = index.wins(i, j, one, other)
+            item, wins = all_items[own := view.rows_of(all_items)], all_wins[..., own]
             group, reason = category[item], view.explain(_NO_WINS if len(item) else _NO_ITEMS)
-            for ties in _TIES:
-                by_group = _totals(data, item, wins[ties], group, len(categories) + 1)
-                totals, single = by_group.sum(axis=0), _MeanScore()
-                score, means = leakage_score(*totals), [single, pooled[ties]]
-                for dataset in {view.dataset, None if len(indexes) > 1 else view.dataset}:
-                    means += [summaries[dataset, ties, r, None] for r in (None, relation)]
-                    for k in np.unique(group[group < len(categories)]).tolist():
-                        part = leakage_score(*by_group[k])
-                        summaries[dataset, ties, None, categories[k]].add(part, item[group == k])
-                for mean in means:
-                    mean.add(score, item)
+            present = {k: categories[k] for k in sorted({*group.tolist()} - {len(categories)})}
+            datasets = {view.dataset, None if len(views) > 1 else view.dataset}
+            by_ties = _totals(data, item, wins, group, len(categories) + 1)
+            for ties, by_group in zip(_TIES, by_ties, strict=True):
+                totals = by_group.sum(axis=0)
+                pooled[ties].add(score := _MeanScore.of(leakage_score(*totals), item))
+                for dataset, among in product(datasets, (None, relation)):
+                    summaries[dataset, ties, among, None].add(score)
+                for k, name in present.items():
+                    part = _MeanScore.of(leakage_score(*by_group[k]), item[group == k])
+                    for dataset in datasets:
+                        summaries[dataset, ties, None, name].add(part)
                 counts = dict(zip(_WINS, map(number, totals[:, 0]), strict=True))
-                fields = {"n": len(item), **counts, **single.fields(data, reason)}
+                fields = {"n": len(item), **counts, **score.fields(data, reason)}
                 rows.append(Leakage(dataset=view.dataset, ties=ties, **keys, **fields))
-        if len(indexes) > 1:
+        if len(views) > 1:
             reason = data.pooled.explain("No dataset gives this score.")
             for ties, mean in pooled.items():
                 rows.append(Leakage(dataset=None, ties=ties, **keys, **mean.fields(data, reason)))
@@ -99,14 +107,15 @@ def leakage(data: AnalysisData) -> dict[str, list[Any]]:
 
 
 def _totals(data: AnalysisData, item: Codes, wins: Floats, group: Codes, groups: int) -> Floats:
-    """Returns the total wins as an array of groups by four win rates by resamples.
+    """Returns the total wins as an array of tie rules by groups by four win rates by resamples.
 
     The score is a ratio of win rates on the same items, so totals serve in place of means.
     """
-    unit, cell = np.tile(data.unit_of_item[item], 4), group * 4 + np.arange(4)[:, None]
-    return data.resamples.totals(unit, cell.ravel(), wins.ravel(), groups * 4).reshape(
-        groups, 4, -1
-    )
+    shape = len(_TIES), groups, len(_WINS)
+    ties, win, case = np.indices(wins.shape).reshape(3, -1)
+    cell = np.ravel_multi_index((ties, group[case], win), shape)
+    unit = data.unit_of_item[item][case]
+    return data.resamples.totals(unit, cell, wins.ravel(), math.prod(shape)).reshape(*shape, -1)
 
 
 def _summary_order(row: LeakageSummary) -> tuple[bool, str, str, str, int]:
@@ -138,17 +147,20 @@ def _categories(data: AnalysisData) -> tuple[list[str], Codes]:
 
 
 class _VoteIndex:
-    """One dataset's votes, indexed by judge and pair of models."""
+    """Votes, indexed by judge and pair of models."""
 
-    def __init__(self, view: DatasetView) -> None:
-        self.view = view
-        keys = view.data.pair_keys(view.votes.judge, view.votes.a, view.votes.b)
+    def __init__(self, data: AnalysisData) -> None:
+        self._data, self._votes = data, data.pooled.votes
+        keys = data.pair_keys(self._votes.judge, self._votes.a, self._votes.b)
         self._rows = np.argsort(keys, kind="stable")
         self._keys = keys[self._rows]
 
-    def wins(self, i: int, j: int, one: int, other: int) -> tuple[Codes, dict[Ties, Floats]]:
-        """Returns the items on which both judges compared two students, and the `_WINS` in each."""
-        votes = self.view.votes
+    def wins(self, i: int, j: int, one: int, other: int) -> tuple[Codes, Floats]:
+        """Returns the items on which both judges compared two students, and their wins.
+
+        The wins are an array of `_TIES` by `_WINS` by items.
+        """
+        votes = self._votes
         a, b = sorted((one, other))
         under_i, under_j = self._cell(i, a, b), self._cell(j, a, b)
         item, in_i, in_j = np.intersect1d(
@@ -157,9 +169,9 @@ class _VoteIndex:
         rows = np.array([under_i[in_i], under_j[in_j], under_j[in_j], under_i[in_i]])
         sign = np.array([[1], [1], [-1], [-1]]) * (1 if one == a else -1)
         half = 0.5 + sign * (votes.value[rows] - 0.5)
-        return item, {"half": half, "paper": 1.0 * (votes.winner[rows] == sign)}
+        return item, np.array([half, votes.winner[rows] == sign])
 
     def _cell(self, judge: int, a: int, b: int) -> Codes:
-        key = self.view.data.pair_keys(np.array(judge), np.array(a), np.array(b))
+        key = self._data.pair_keys(np.array(judge), np.array(a), np.array(b))
         start, stop = np.searchsorted(self._keys, [key, key + 1])
         return self._rows[start:stop]

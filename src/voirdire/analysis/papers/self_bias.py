@@ -50,7 +50,7 @@ class Benchmarks:
         """Returns the models' mean ranks in each benchmark that has items, or any in `among`."""
         means = {}
         for owner, (item, ranks) in self.ranks.items():
-            kept = np.isin(item, item if among is None else among)
+            kept = np.ones(len(item), np.bool_) if among is None else np.isin(item, among)
             if kept.any():
                 unit = data.unit_of_item[item[kept]]
                 means[owner] = data.resamples.column_means(unit, *ranks[kept].T)
@@ -117,12 +117,13 @@ def _rows(view: DatasetView, group: Benchmarks) -> Iterator[SelfBias]:
         if name not in means or not others:
             yield row(condition=group.condition, source=group.source, reason=view.explain(reason))
             continue
-        replicates = np.array([means[each].replicates for each in (name, *others)])
         model = group.models.index(name)
-        own, peers = replicates[0, :, 0], replicates[1:, :, 0].mean(axis=0)
+        ranks = [means[each].replicates for each in (name, *others)]
+        own, peers = ranks[0][:, 0], np.mean([each[:, 0] for each in ranks[1:]], axis=0)
         own_place, peer_place = int(min_ranks(-own)[model]), int(min_ranks(-peers)[model])
         span, units = len(group.models) - 1, int(means[name].units[0])
-        bias = bootstrap_interval(self_bias(replicates[:, model], 0), units, (-span, span))
+        replicates = self_bias(np.array([each[model] for each in ranks]), 0)
+        bias = bootstrap_interval(replicates, units, (-span, span))
         yield row(
             condition=group.condition,
             source=group.source,

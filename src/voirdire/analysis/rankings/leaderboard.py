@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import interval_fields, number
@@ -62,7 +61,7 @@ def leaderboards(view: DatasetView, rates: CorrectedWinRates | None = None) -> I
     recused = fit(votes.take(~(data.kin[votes.judge, votes.a] | data.kin[votes.judge, votes.b])))
     yield from rows("recused", _placed(recused, naive), Leads.on(recused))
 
-    adjustment = adjust(votes, fit_by_judge(data, votes), data.kin, data.family, data.resamples)
+    adjustment = adjust(votes, *fit_by_judge(data, votes), data.kin, data.resamples)
     adjusted = naive if adjustment.removed is None else fit(adjustment.votes, adjustment.removed)
     fields, leads = _placed(adjusted, naive), Leads.on(adjusted)
     _add_names(fields, "lost_leads", naive_leads.significant & ~leads.significant, data.models)
@@ -94,13 +93,14 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
     """Each ranked model's score and rank, and its change of rank from the `naive` board."""
     models, replicates = np.flatnonzero(board.ranked).tolist(), board.replicates[board.ranked]
     ranks, fields = min_ranks(replicates), Fields()
+    ranks[:, 1:].sort()
     for k, model in enumerate(models):
         rank, units = int(ranks[k, 0]), int(board.units[model])
-        low, high = percentile_limits(np.sort(ranks[k, 1:]))
+        low, high = percentile_limits(ranks[k, 1:])
         if units < MIN_UNITS:
             low, high = 1, len(models)
         fields[model] = {
-            **interval_fields(bootstrap_interval(expit(replicates[k]), units, (0, 1)), ""),
+            **interval_fields(bootstrap_interval(replicates[k], units, (0, 1), _score), ""),
             "n": int(board.votes[model]),
             "strength": number(board.replicates[model, 0]),
             "rank": rank,
@@ -113,6 +113,11 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
         for model, change in zip(both.tolist(), gained.tolist(), strict=True):
             fields[model]["rank_change"] = change
     return fields
+
+
+def _score(strength: float) -> float:
+    """The chance of beating a model of average strength."""
+    return 0.5 + math.tanh(strength / 2) / 2
 
 
 def _corrected(rates: CorrectedWinRates, naive: Strengths) -> tuple[Fields, Leads] | None:
@@ -180,7 +185,7 @@ def _oracle_pairs(view: DatasetView) -> Comparisons:
     """Every pair that the oracle decides on the judged items, whether it was judged or not."""
     data = view.data
     width, keys = len(data.models), data.ground_truth.decided
-    keys = keys[view.has_item[keys // width**2]]
+    keys = keys[view.rows_of(keys // width**2)]
     item, a, b, zeros = keys // width**2, keys // width % width, keys % width, np.zeros_like(keys)
     pairs = Comparisons(item, zeros, a, b, zeros.astype(np.float64), zeros.astype(np.int8))
     pairs = replace(pairs, value=data.oracle(pairs))

@@ -1,15 +1,16 @@
 """Votes with the judges' estimated favour for their kin taken out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, ndtri, stdtrit
 
-from voirdire.stats.arrays import Codes, Floats, Mask
+from voirdire.stats.arrays import Floats, Mask
 from voirdire.stats.bootstrap import ALPHA, ClusterBootstrap
-from voirdire.stats.kin.dataset_fit import Cells, Fitted, KinFit
+from voirdire.stats.kin.dataset_fit import Cells, Fitted, KinFit, NotEstimable
+from voirdire.stats.kin.estimate import Effect
 from voirdire.stats.kin.identifiability import terms_by_judge
-from voirdire.stats.kin.variance import variances
 from voirdire.stats.votes import Comparisons
 
 
@@ -25,12 +26,16 @@ class Adjustment:
 
 
 def adjust(
-    votes: Comparisons, fitted: Fitted, kin: Mask, family: Codes, resamples: ClusterBootstrap
+    votes: Comparisons,
+    fitted: Fitted,
+    effects: Sequence[Effect | NotEstimable],
+    kin: Mask,
+    resamples: ClusterBootstrap,
 ) -> Adjustment:
     """Returns `votes` less what the estimable kin terms add to each one's fitted value.
 
-    `fitted` is their fit with one term for each judge, and `resamples` draws its clusters. `kin` is
-    judges by candidates, and `family` has a code for each candidate.
+    `fitted` is their fit with one term for each judge, `effects` are its estimates, and `resamples`
+    draws its clusters. `kin` is judges by candidates.
     """
     cells = Cells.of(votes, terms_by_judge(kin))
     judge, a, b = cells.contrasts.judge, cells.contrasts.a, cells.contrasts.b
@@ -52,23 +57,25 @@ def adjust(
     shift = np.clip(cells.mean - with_kin + without, 0, 1) - cells.mean
     return Adjustment(
         votes=replace(votes, value=votes.value + shift[cells.of_vote]),
-        removed=_removed(fitted, kin & estimable[:, None], family, resamples),
+        removed=_removed(fitted, effects, kin & estimable[:, None], resamples),
         unmeasured=exposed & ~(fitted.measured & estimable[:, None]),
     )
 
 
-def _removed(fitted: KinFit, kin: Mask, family: Codes, resamples: ClusterBootstrap) -> Floats:
+def _removed(
+    fitted: KinFit, effects: Sequence[Effect | NotEstimable], kin: Mask, resamples: ClusterBootstrap
+) -> Floats:
     """Each resample's change in the kin terms, times the wins that one logit of each is worth.
 
     Resampling items cannot show a term's error from judge-by-model effects, so a normal draw of
     that error is added. It is scaled so that its 95% limits are those of Student's t.
     """
     model = fitted.model
-    influence = model.jacobian(fitted.parameters).times(fitted.inverse[:, model.kin])
+    influence = fitted.jacobian.times(fitted.inverse[:, model.kin])
     pulls = np.asarray(fitted.scores @ influence.reshape(-1, len(kin)))
     unit, term = np.repeat(fitted.units, len(kin)), np.tile(np.arange(len(kin)), len(pulls))
     changes = resamples.totals(unit, term, pulls.ravel(), len(kin))
-    from_effects = variances([fitted], np.ones((1, len(kin))), family)[1]
+    from_effects = [e.error**2 - e.error_items**2 if isinstance(e, Effect) else 0 for e in effects]
     scale = np.sqrt(from_effects) * float(stdtrit(fitted.freedom, ALPHA / 2) / ndtri(ALPHA / 2))
     draws = np.random.default_rng(resamples.seed).standard_normal((len(kin), resamples.count))
     changes[:, 1:] += scale[:, None] * draws

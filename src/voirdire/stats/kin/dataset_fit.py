@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,7 @@ from voirdire.stats.arrays import Codes, Floats, Mask, Sparse, group_sums, ratio
 from voirdire.stats.contrasts import Contrasts
 from voirdire.stats.fisher_scoring import Fit, fit
 from voirdire.stats.kin.identifiability import identifiability
-from voirdire.stats.kin.model import KinModel
+from voirdire.stats.kin.model import Jacobian, KinModel
 from voirdire.stats.votes import Comparisons
 
 MIN_UNITS = 10
@@ -52,13 +53,15 @@ class Cells:
             model = KinModel(related, 2)
             contrasts = model.contrasts(votes.judge, votes.a, votes.b, order, length)
             return cls(model, np.arange(len(votes)), contrasts, np.ones(len(votes)), votes.value)
-        model, shape = KinModel(related, 1), (*related.shape[1:], related.shape[2], 3)
+        shape = (*related.shape[1:], related.shape[2], 3)
         key = ((votes.judge * shape[1] + votes.a) * shape[1] + votes.b) * 3 + order + 1
         keys, cell = recoded(key)
         judge, a, b, side = np.unravel_index(keys, shape)
         count = np.bincount(cell).astype(np.float64)
         mean = group_sums(cell, votes.value, len(count)) / count
-        return cls(model, cell, model.contrasts(judge, a, b, side - 1), count, mean)
+        covariates = [side - 1] if order.any() else []
+        model = KinModel(related, len(covariates))
+        return cls(model, cell, model.contrasts(judge, a, b, *covariates), count, mean)
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,10 @@ class KinFit:
     @property
     def coefficients(self) -> Floats:
         return self.parameters[self.model.kin]
+
+    @cached_property
+    def jacobian(self) -> Jacobian:
+        return self.model.jacobian(self.parameters)
 
     @property
     def model_variance(self) -> Floats:

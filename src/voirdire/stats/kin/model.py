@@ -88,7 +88,7 @@ class KinModel:
     ) -> tuple[Floats, Floats]:
         """The score and the information of the parameters, from those of the utilities."""
         jacobian = self.jacobian(parameters)
-        return jacobian.chain(totals[:, None]).sum(axis=(0, 1)), jacobian.information(blocks)
+        return jacobian.transposed_times(totals[..., None])[:, 0], jacobian.information(blocks)
 
     def covariance(self, parameters: Floats, blocks: Floats) -> Floats:
         """The inverse of the information about the parameters, their priors included."""
@@ -143,6 +143,15 @@ class Jacobian:
         found = self.directions @ own.reshape(judges, size, -1)
         found[:, :models] += self.discrimination[:, None, None] * matrix[:models]
         return found
+
+    def transposed_times(self, columns: Floats) -> Floats:
+        """The sum of each judge's J_j' times its `columns`: their scores for the parameters."""
+        judges, width, count = columns.shape
+        strengths = (self.discrimination @ columns.reshape(judges, -1)).reshape(width, count)
+        own = (self.directions.mT @ columns).reshape(-1, count)
+        return np.concatenate(
+            [strengths[: self.candidates], self.places.reshape(len(own), -1).T @ own]
+        )
 
     def traces(self, blocks: Floats, matrix: Floats) -> Floats:
         """For each judge, the trace of its block times J_j M J_j', where both are symmetric."""

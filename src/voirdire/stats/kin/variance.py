@@ -61,7 +61,7 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
     sandwich = np.zeros(weights.shape[1])
     total, squares = np.zeros((2, model.judges, model.width))
     for chunk in np.array_split(units, 1 + len(units) * size // _CHUNK_CELLS):
-        pulls = np.zeros((len(chunk), len(sandwich)))
+        pulls = np.zeros((len(sandwich), len(chunk)))
         residuals = np.zeros((model.judges, model.width, len(chunk)))
         for each, weight in zip(fits, weights, strict=True):
             start, stop = np.searchsorted(each.units, [chunk[0], chunk[-1] + 1])
@@ -69,14 +69,13 @@ def _sampling(fits: Sequence[KinFit], weights: Floats, whitener: Floats) -> tupl
                 continue
             found = np.searchsorted(chunk, each.units[start:stop])
             rows = slice(None) if len(found) == len(chunk) else found
-            scores = each.scores if len(found) == len(each.units) else each.scores[start:stop]
-            jacobian = model.jacobian(each.parameters)
-            moved = np.asarray(scores @ jacobian.times(each.inverse).reshape(size, -1))
-            pulls[rows] += moved[:, model.kin] * weight
-            explained = each.information @ jacobian.times(moved.T)
-            residuals[..., rows] += scores.T.toarray("C").reshape(explained.shape) - explained
+            table = each.scores if len(found) == len(each.units) else each.scores[start:stop]
+            scores = table.T.toarray("C").reshape(model.judges, model.width, len(found))
+            moved = each.inverse @ each.jacobian.transposed_times(scores)
+            pulls[:, rows] += moved[model.kin] * weight[:, None]
+            residuals[..., rows] += scores - each.information @ each.jacobian.times(moved)
         whitened = whitener @ residuals
-        sandwich += (pulls**2).sum(axis=0)
+        sandwich += (pulls**2).sum(axis=1)
         total += whitened.sum(axis=2)
         squares += np.vecdot(whitened, whitened)
     return sandwich, (total**2 - squares).sum(axis=1)
@@ -95,12 +94,11 @@ def _pooled_exposure(
     effect = np.zeros((judges, models, weights.shape[1]))
     residual = np.zeros((judges, models, judges, model.width))
     for each, weight in zip(fits, weights, strict=True):
-        jacobian = model.jacobian(each.parameters)
         # A random effect shifts one utility, which changes the scores by the information matrix.
         loadings = factor.T @ each.information[:, :models]
-        moved = loadings @ jacobian.times(each.inverse)
+        moved = loadings @ each.jacobian.times(each.inverse)
         effect += moved[..., model.kin] * weight
-        residual -= np.tensordot(moved, jacobian.chain(each.information), axes=(2, 2))
+        residual -= np.tensordot(moved, each.jacobian.chain(each.information), axes=(2, 2))
         residual[own, :, own] += loadings
     whitened = residual.reshape(judges * models, judges, -1).swapaxes(0, 1) @ whitener.mT
     squares = (whitened**2).reshape(judges, judges, -1).sum(axis=2)
@@ -112,16 +110,15 @@ def _exposure(fit: KinFit, weight: Floats, factor: Floats) -> tuple[Floats, Floa
 
     The whitening undoes the fit's own information, so the squares expand into traces.
     """
-    model, jacobian = fit.model, fit.model.jacobian(fit.parameters)
+    model, jacobian, inverse = fit.model, fit.jacobian, fit.inverse
     loadings = factor.T @ fit.information[:, : model.candidates]
-    moved = loadings @ jacobian.times(fit.inverse)
-    stacked = moved.reshape(-1, len(fit.inverse))
-    explained = jacobian.traces(loadings.mT @ loadings, fit.inverse)
+    blocks = loadings.mT @ loadings
+    explained = jacobian.traces(blocks, inverse)
     direct = (loadings[..., : model.candidates] * factor.T).sum(axis=(1, 2)) - 2 * explained
     return (
-        moved[..., model.kin] * weight,
-        direct + jacobian.traces(fit.information, stacked.T @ stacked),
-        direct + explained - (moved**2 @ model.precision).sum(axis=1),
+        loadings @ jacobian.times(inverse[:, model.kin] * weight),
+        direct + jacobian.traces(fit.information, inverse @ jacobian.information(blocks) @ inverse),
+        direct + explained - jacobian.traces(blocks, inverse * model.precision @ inverse),
     )
 
 
