@@ -10,6 +10,7 @@ from voirdire.cli.load_progress import load_progress
 from voirdire.cli.options import Columns, DataFiles, Judge, Model, column_mapping, layout_hints
 from voirdire.cli.summary import print_summary
 from voirdire.cli.terminal import say
+from voirdire.engine.memory import reuse_freed_arrays
 from voirdire.errors import InputError
 
 
@@ -64,6 +65,7 @@ def analyze(
         raise InputError("there is nothing to analyse. Give a file, or --judgments or --scores.")
     tables = {"judgments": judgments, "scores": scores, "labels": labels, "responses": responses}
     given = {"": data, **tables, "items": items, "models": models, "judge": judge, "model": model}
+    reuse_freed_arrays()
     with (
         load_progress() as progress,
         layout_hints("analyze", given | {"column": column, "out": out}),

@@ -1,5 +1,6 @@
 """The `voirdire` command: its subcommands, and how errors become exit codes."""
 
+import atexit
 import gc
 import io
 import sys
@@ -49,6 +50,7 @@ def _root(
 
 def main() -> None:
     gc.set_threshold(10_000)  # A report is many small objects, none of which is garbage.
+    atexit.register(gc.freeze)  # Python would search all of them once more as it exits.
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks is escaped, as it is on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")

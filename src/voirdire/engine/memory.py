@@ -1,4 +1,4 @@
-"""Returning freed memory to the operating system."""
+"""When freed memory goes back to the operating system."""
 
 import ctypes
 import platform
@@ -6,7 +6,8 @@ import platform
 import pyarrow as pa
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGE_BYTES = 4 * 2**20
+_LARGE_BYTES, _MOST_KEPT_BYTES = 4 * 2**20, 32 * 2**20
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def release_freed_memory() -> None:
@@ -15,9 +16,13 @@ def release_freed_memory() -> None:
     for their own later use, so what one phase has freed would add to the next one's peak.
     """
     pa.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.malloc_trim(0)
-        # From now on it returns a large array at once. It would keep those of up to 32 MB.
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
+    reuse_freed_arrays(_LARGE_BYTES)
+
+
+def reuse_freed_arrays(up_to_bytes: int = _MOST_KEPT_BYTES) -> None:
+    """Have glibc keep freed arrays of up to this size, which saves time, and return larger ones."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, up_to_bytes)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * up_to_bytes)
