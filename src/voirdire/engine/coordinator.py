@@ -16,6 +16,7 @@ from voirdire.engine.backend import Backend
 from voirdire.engine.batch.open_jobs import BatchJobs
 from voirdire.engine.budget.budget import Budget
 from voirdire.engine.dispatcher import ActiveStage, run_until_first_ends
+from voirdire.engine.memory import release_freed_memory_if_due
 from voirdire.engine.mode_dispatcher import ModeDispatcher
 from voirdire.engine.progress import ModelProgress, Observer, Progress, ThroughputMeter
 from voirdire.engine.results.aggregator_client import AggregatorClient
@@ -265,6 +266,7 @@ class Coordinator:
             segments, active.new_segments = active.new_segments, []
             usage = await self._aggregator.call(methodcaller("add_segments", segments))
             self._publish_usage(active, usage)
+            release_freed_memory_if_due()
 
     async def _wait_for_abort(self) -> None:
         """Return at the second request to stop. Raises StoreError if the folder's lock is lost."""

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from voirdire.engine.memory import release_freed_memory
+from voirdire.engine.memory import release_freed_memory, release_freed_memory_if_due
 from voirdire.engine.results.stage_results import StageResults, StageStatus
 from voirdire.engine.stage import CallPlan, Rows
 from voirdire.providers.call import Reply
@@ -77,6 +77,7 @@ class Aggregator:
                 self._results.add_records(records)
                 added.add(name)
         self._log.compact(_COMPACT_WHEN_FINISHED if finished else _COMPACT_WHILE_RUNNING, added)
+        release_freed_memory_if_due()
         return self._results.usage()
 
     async def _exclusively(self, work: Callable[..., T], *arguments: object) -> T:

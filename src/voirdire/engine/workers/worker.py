@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from voirdire.engine.memory import release_freed_memory_if_due
 from voirdire.engine.quota.daily_count import DailyCountFile
 from voirdire.engine.quota.permits import Lease, Limiters
 from voirdire.engine.stage import CallPlan
@@ -71,6 +72,7 @@ class Worker:
         for task in (*self._sending, self._flusher):
             if task and task.done():
                 task.result()
+        release_freed_memory_if_due()
         result = self._results.collect()
         for index, sender in enumerate(self._senders):
             result.queued[index] = len(sender.queue)
