@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from voirdire.analysis.compare.settings import changed_settings
 from voirdire.cli.app import app
 from voirdire.errors import InputError
 from voirdire.report.comparison import Change
+from voirdire.store.call_log import CallLog, as_table
+from voirdire.store.storage import Storage
 
 LEAD = np.random.default_rng(0).normal(size=200)
 SIDES = [("own", "rival", 1), ("rival", "own", -1)]
@@ -286,6 +289,17 @@ def test_replies_from_one_cache_are_no_evidence_and_pass_no_gate(runner, rating)
     run_in_process(runner.change(cache=None), more)
     found = voirdire.compare(new, more)
     assert (found.left_out, found.verdicts[0].n, found.verdicts[0].changed > 0) == ([], 12, True)
+    # It is the same reply even if only one folder also has an earlier one, which was unusable.
+    (log := CallLog(Storage(old))).append(
+        as_table(
+            [
+                row | {"at": row["at"] - timedelta(seconds=1), "text": "", "logprobs": None}
+                for table in log.summarise(lambda table: table)
+                for row in table.to_pylist()
+            ]
+        )
+    )
+    assert_no_evidence()
     # The same holds for what `analyze` made of these folders, on either side or on both.
     for each in old, new, more:
         voirdire.analyze(data=each, out=f"{each}-again")

@@ -41,17 +41,17 @@ def reply_ids(log: CallLog, keys: Keys, before: int | None = None) -> Keys:
     return np.sort(np.concatenate([np.empty(0, _ID), *found]))
 
 
-def first_reply_ids(log: CallLog, calls: pa.ChunkedArray) -> pa.Array:
-    """The id of the earliest reply to each of these calls, or null.
+def reply_ids_by_call(log: CallLog, calls: pa.ChunkedArray) -> pa.Array:
+    """For each of these calls, a list of the ids of its replies, or null if it has none.
 
     A reply keeps its time in a cache and in a copied folder, so two logs that hold the same id hold
     the very same reply.
     """
     ids = reply_ids(log, keys_of(pa.table({"key": calls.drop_null()})))
-    times = ids.view(np.dtype([("key", f"S{KEY_BYTES}"), ("at", np.int64)]))["at"]
-    ids = ids[np.argsort(times, kind="stable")]
-    found = pc.index_in(calls.combine_chunks(), as_column(ids.astype(f"S{KEY_BYTES}")))
-    return pa.array(ids.view(f"V{ids.itemsize}").tolist(), REPLY_ID).take(found)
+    keys, starts = np.unique(ids.astype(f"S{KEY_BYTES}"), return_index=True)
+    column = pa.Array.from_buffers(REPLY_ID, len(ids), [None, pa.py_buffer(ids)])
+    by_key = pa.ListArray.from_arrays(np.append(starts, len(ids)), column)
+    return by_key.take(pc.index_in(calls.combine_chunks(), as_column(keys)))
 
 
 def _ids(table: pa.Table) -> Keys:

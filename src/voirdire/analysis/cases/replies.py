@@ -10,7 +10,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from voirdire.store.cache import first_reply_ids
+from voirdire.store.cache import reply_ids_by_call
 from voirdire.store.call_log import KEY_BYTES, CallLog
 from voirdire.tables.schema import Tables
 
@@ -31,8 +31,8 @@ class StoredReplies:
         return [_whole(replies[call]) if call else None for call in calls]
 
     def ids(self, table: str, keys: pa.Table) -> pa.Array:
-        """Returns the id of each such reply, by which it can be known in any other folder."""
-        return first_reply_ids(self.log, self._calls(table, keys))
+        """Returns the ids of each such row's replies, by which any other folder knows them."""
+        return reply_ids_by_call(self.log, self._calls(table, keys))
 
     def _calls(self, table: str, keys: pa.Table) -> pa.ChunkedArray:
         stored = getattr(self.tables, table)

@@ -13,8 +13,8 @@ from voirdire.analysis.codes import encode
 from voirdire.analysis.compare.pairing import Both
 from voirdire.report.run import Run
 from voirdire.stats.arrays import Mask
-from voirdire.store.cache import REPLY_ID, first_reply_ids, reply_ids
-from voirdire.store.call_log import CallLog, keys_of
+from voirdire.store.cache import REPLY_ID, reply_ids_by_call
+from voirdire.store.call_log import CallLog
 from voirdire.store.results import open_table
 from voirdire.store.storage import Storage
 
@@ -31,32 +31,33 @@ def replayed_rows(folders: tuple[Storage, Storage], runs: list[Run | None]) -> R
     from_cache = sorted({each.model for each in usage if each.cached})
 
     def is_replayed(rows: Both) -> Mask:
+        may_be = _have_same_call(rows) if _have_calls(rows) else np.ones(len(rows[0]), np.bool_)
+        old, new = map(_reply_ids, (table.filter(may_be) for table in rows), logs)
         # A folder that used a cache, and has no record of its calls, cannot show them to be fresh.
-        found = encode(rows[1]["judge"], from_cache) >= 0
-        if not _have_calls(rows) or any("reply" in table.column_names for table in rows):
-            return np.array(pc.coalesce(pc.equal(*map(_reply_ids, rows, logs)), found), np.bool_)
-        # A call may have several replies, and two logs that share any of them are no evidence.
-        is_same = _have_same_call(rows)
-        if is_same.any():
-            keys = keys_of(rows[1].filter(is_same), "call")
-            old, new = (reply_ids(log, keys) for log in logs)
-            in_old, in_new, in_both = (
-                np.isin(keys, ids.astype(keys.dtype))
-                for ids in (old, new, np.intersect1d(old, new))
-            )
-            is_same[is_same] = np.where(in_old & in_new, in_both, found[is_same])
-        return is_same
+        assumed = encode(rows[1]["judge"].filter(may_be), from_cache) >= 0
+        is_known = np.array(pc.and_(old.is_valid(), new.is_valid()), np.bool_)
+        may_be[may_be] = np.where(is_known, _share_any(old, new), assumed)
+        return may_be
 
     return is_replayed
 
 
-def _reply_ids(rows: pa.Table, log: CallLog) -> pa.Array | pa.ChunkedArray:
+def _reply_ids(rows: pa.Table, log: CallLog) -> pa.Array:
     """A sweep's rows lead to its log. `analyze` kept the ids of any sweeps that it read."""
     if "reply" in rows.column_names:
-        return rows["reply"]
+        return rows["reply"].combine_chunks()
     if "call" in rows.column_names:
-        return first_reply_ids(log, rows["call"])
-    return pa.nulls(len(rows), REPLY_ID)
+        return reply_ids_by_call(log, rows["call"])
+    return pa.nulls(len(rows), pa.list_(REPLY_ID))
+
+
+def _share_any(old: pa.Array, new: pa.Array) -> Mask:
+    """Says which rows have an id in both of their lists."""
+    left, right = (
+        pa.table({"row": x.value_parent_indices(), "id": x.flatten()}) for x in (old, new)
+    )
+    shared = left.join(right, ["row", "id"], join_type="left semi")["row"].to_numpy()
+    return np.bincount(shared, minlength=len(old)) > 0
 
 
 def edited_rows(folders: tuple[Storage, Storage]) -> RowTest:
