@@ -39,6 +39,14 @@ class Tenant(NamedTuple):
     interactive: bool = False
 
 
+class _Call(NamedTuple):
+    """A row that is waiting to be sent."""
+
+    row: int
+    working_cap: int | None
+    marks: tuple[int, ...]
+
+
 def burst_size(pool: Pool, in_flight: int = 0, wanted: int = _FIRST_BURST) -> int:
     """Return how many rows to queue for a sender that has run out, within the pool's limits."""
     free_slots = (pool.max_concurrency or math.inf) - in_flight
@@ -65,10 +73,7 @@ class Sender:
         self._target = calls.stage.targets[target_index]
         self._tenant, self._lease, self._clients, self._results = tenant, lease, clients, results
         self._id = uuid.uuid4().hex
-        self.queue: deque[int] = deque()
-        self._caps: dict[int, int | None] = {}
-        """The working cap, if any, of each row in the queue."""
-        self._marks: dict[int, tuple[int, ...]] = {}
+        self.queue: deque[_Call] = deque()
         self._target_with = cache(self._target.with_working_cap)
         self._held = self._reported = 0
         self._started = deque[int](maxlen=_TICKS_QUEUED)
@@ -82,9 +87,9 @@ class Sender:
         self._tokens_per_char = 1 / CHARS_PER_TOKEN
 
     def add(self, rows: list[int], request: WorkRequest) -> None:
-        self._caps.update((row, request.caps.get(row)) for row in rows)
-        self._marks.update((row, request.marks.get(row, ())) for row in rows)
-        self.queue.extend(rows)
+        self.queue += (
+            _Call(row, request.caps.get(row), request.marks.get(row, ())) for row in rows
+        )
         self._depth = max(self._depth, len(self.queue))
         if not self._full:
             self._wake.set()
@@ -92,7 +97,7 @@ class Sender:
     def recall(self, keep: int = 0) -> None:
         """Hand back the rows that have no permit yet, except for the first `keep`."""
         while len(self.queue) > keep:
-            self._results.unsent(self.queue.pop())
+            self._results.unsent(self.queue.pop().row)
 
     def end_tick(self, started: int) -> int:
         """Size the queue by the calls that this tick started. Return the room left in it."""
@@ -129,8 +134,9 @@ class Sender:
 
     async def _request_permits(self) -> PermitGrant:
         target = self._target
-        rows = list(islice(self.queue, _MAX_REQUESTED))
-        outputs = [self._target_with(self._caps[row]).tpm_output_tokens for row in rows]
+        waiting = list(islice(self.queue, _MAX_REQUESTED))
+        rows = [call.row for call in waiting]
+        outputs = [self._target_with(call.working_cap).tpm_output_tokens for call in waiting]
         tokens = self._calls.chars[rows] * self._tokens_per_char + outputs + 1
         self._reported = self._held
         request = PermitRequest(
@@ -163,11 +169,11 @@ class Sender:
         if grant.note:
             self._results.note(grant.note)
         while grant.parked and self.queue:
-            self._results.failed(self.queue.popleft(), Failure("quota_exhausted", grant.parked))
+            self._results.failed(self.queue.popleft().row, Failure("quota_exhausted", grant.parked))
         now = time.monotonic()
         for delay in grant.delays[: len(self.queue)]:
             self._held += 1
-            in_flight.create_task(self._call(self.queue.popleft(), now + delay))
+            in_flight.create_task(self._send(self.queue.popleft(), now + delay))
         self._full = grant.full
         # Permits for rows that have left the queue are wasted, so it is trimmed only after a grant.
         self.recall(keep=self._depth)
@@ -182,16 +188,14 @@ class Sender:
             async with asyncio.timeout(_RENEW_S):
                 await self._wake.wait()
 
-    async def _call(self, row: int, send_at: float) -> None:
+    async def _send(self, call: _Call, send_at: float) -> None:
+        row, target = call.row, self._target_with(call.working_cap)
         if (delay := send_at - time.monotonic()) > 0:
             await asyncio.sleep(delay)
         self._feedback.sent += 1
         self._results.started(self._target_index)
         start = self._unconfirmed[row] = time.monotonic()
-        target = self._target_with(self._caps.pop(row))
-        attempt = await self._clients.send(
-            target, self._calls.stage.prompt(row), self._marks.pop(row)
-        )
+        attempt = await self._clients.send(target, self._calls.stage.prompt(row), call.marks)
         self._record_feedback(row, attempt)
         self._held -= 1
         if self._held <= self._wake_at_held:
