@@ -18,13 +18,14 @@ FAMILY = np.array([0, 1, 2, 3, 3, 0])
 TASTES = np.random.default_rng(0).normal(0, 0.3, (JUDGES, MODELS))
 
 
-def dataset(seed, units, favour=0.0):
+def dataset(seed, units, favour=0.0, one_order=False):
     rng = np.random.default_rng(seed)
     item, pair, judge = np.indices((len(units), 15, JUDGES)).reshape(3, -1)
     a, b = (side[pair] for side in np.triu_indices(MODELS, 1))
     utility = np.outer([1.5, 1, 0.7], rng.normal(size=MODELS)) + TASTES + favour * KIN
     value = rng.binomial(2, expit(utility[judge, a] - utility[judge, b])) / 2
-    votes = Comparisons(item, judge, a, b, value, np.zeros(len(item), np.int8))
+    order = one_order * rng.choice([-1, 1], len(item))
+    votes = Comparisons(item, judge, a, b, value, order.astype(np.int8))
     return fit_kin(Cells.of(votes, terms_by_judge(KIN)), value, np.array(units)[item])
 
 
@@ -45,7 +46,8 @@ def slow_variances(fits, term):
     model = fits[0].model
     row = model.kin.start + term
     correlation = np.where(np.eye(MODELS), 1, 0.7 * (FAMILY[:, None] == FAMILY))
-    factor = block_diag(*[np.linalg.cholesky(correlation)] * JUDGES)
+    slopes = (0, model.covariates), (0, 0)
+    factor = block_diag(*[np.pad(np.linalg.cholesky(correlation), slopes)] * JUDGES)
     h = np.array([fit.inverse[row, row] for fit in fits])
     weights = (1 / h) / (1 / h).sum()
     pulls, leftovers, effect, loadings, total = {}, {}, 0, 0, 0
@@ -69,9 +71,11 @@ def slow_variances(fits, term):
 
 
 @pytest.mark.parametrize("chunk_cells", [4_000_000, 300])
-def test_pooling_agrees_with_the_slow_twin(monkeypatch, chunk_cells):
+@pytest.mark.parametrize("one_order", [False, True])
+def test_pooling_agrees_with_the_slow_twin(monkeypatch, chunk_cells, one_order):
     monkeypatch.setattr(kin_variance, "_CHUNK_CELLS", chunk_cells)
-    fits = [dataset(1, range(60)), dataset(2, range(40, 80), 0.5), dataset(3, range(100, 130))]
+    given = (1, range(60)), (2, range(40, 80), 0.5), (3, range(100, 130))
+    fits = [dataset(*each, one_order=one_order) for each in given]
     for term, effect in enumerate(pool(fits, FAMILY)):
         weights, from_items, from_tastes = slow_variances(fits, term)
         parts = [fit.coefficients[term] for fit in fits]
@@ -83,8 +87,9 @@ def test_pooling_agrees_with_the_slow_twin(monkeypatch, chunk_cells):
         assert from_tastes > from_items / 2
 
 
-def test_one_dataset_agrees_with_the_slow_twin():
-    fits = [dataset(1, range(60), 0.5)]
+@pytest.mark.parametrize("one_order", [False, True])
+def test_one_dataset_agrees_with_the_slow_twin(one_order):
+    fits = [dataset(1, range(60), 0.5, one_order)]
     for term, effect in enumerate(pool(fits, FAMILY)):
         from_tastes = slow_variances(fits, term)[2]
         assert effect.error**2 - effect.error_items**2 == pytest.approx(from_tastes, rel=1e-4)
