@@ -49,8 +49,7 @@ def reply_ids_by_call(log: CallLog, calls: pa.ChunkedArray) -> pa.Array:
     """
     ids = reply_ids(log, keys_of(pa.table({"key": calls.drop_null()})))
     keys, starts = np.unique(ids.astype(f"S{KEY_BYTES}"), return_index=True)
-    column = pa.Array.from_buffers(REPLY_ID, len(ids), [None, pa.py_buffer(ids)])
-    by_key = pa.ListArray.from_arrays(np.append(starts, len(ids)), column)
+    by_key = pa.ListArray.from_arrays(np.append(starts, len(ids)), as_column(ids))
     return by_key.take(pc.index_in(calls.combine_chunks(), as_column(keys)))
 
 

@@ -88,7 +88,7 @@ def keys_of(table: pa.Table, name: str = "key") -> Keys:
 
 def as_column(keys: Keys) -> pa.Array:
     """The keys as an Arrow array that shares their memory."""
-    return pa.Array.from_buffers(pa.binary(KEY_BYTES), len(keys), [None, pa.py_buffer(keys)])
+    return pa.Array.from_buffers(pa.binary(keys.itemsize), len(keys), [None, pa.py_buffer(keys)])
 
 
 def prefixes_of(keys: Keys) -> KeyPrefixes:

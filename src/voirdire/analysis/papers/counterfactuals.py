@@ -27,7 +27,7 @@ def reasoning_changes(main: AnalysisData, *conditions: pa.Table) -> Iterator[Rea
     votes, anyone = paired(*map(data.votes_in, conditions)), np.ones(len(data.models), np.bool_)
     reason = _NO_CASES if data.has_oracle else NO_ORACLE
     for view in data.views():
-        sides = [side.take(view.has_item[side.item]) for side in votes]
+        sides = list(map(view.select, votes))
         oracle = data.oracle(sides[0])
         lost, won = (
             [outcomes(side, oracle, len(data.judges), won=won, halve_ties=True) for side in sides]
@@ -58,7 +58,7 @@ def kin_effect_changes(main: AnalysisData, *conditions: pa.Table) -> Iterator[di
     data = main.covering(*conditions)
     votes = paired(*map(data.votes_in, conditions))
     for view in data.views():
-        before, after = (side.take(view.has_item[side.item]) for side in votes)
+        before, after = map(view.select, votes)
         estimate = partial(against_peers, view.data, judges=view.judges)
         changes = kin_changes(before, after, view.data.unit_of_item, estimate)
         gained = data.kin_side(before) * (after.value - before.value)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from voirdire.analysis.data import DatasetView
 from voirdire.analysis.fields import interval_fields, number
@@ -117,7 +118,7 @@ def _placed(board: Strengths, naive: Strengths | None = None) -> Fields:
 
 def _score(strength: float) -> float:
     """The chance of beating a model of average strength."""
-    return 0.5 + math.tanh(strength / 2) / 2
+    return float(expit(strength))
 
 
 def _corrected(rates: CorrectedWinRates, naive: Strengths) -> tuple[Fields, Leads] | None:
